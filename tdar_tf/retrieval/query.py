@@ -1,0 +1,24 @@
+"""What a scorer is told about the people it recommends to."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+NOBODY = -1
+NO_ITEM = -1
+
+
+class Query(NamedTuple):
+    """A batch of known users, visitors and strangers, in integer ids.
+
+    Attributes:
+        user: int32 `[B]`, the user's row, or `NOBODY` for someone with no training row.
+        items: ragged int32 `[B, None]`, distinct liked items: fresh ones, then the stored history, newest first.
+            It is capped; the Recommender keeps the complete list for masking.
+        words: ragged int32 `[B, None]`, the vocabulary ids of the request's free text, with repeats. A known
+            user's own words are not here: a scorer that needs them holds them by `user`.
+    """
+
+    user: tf.Tensor
+    items: tf.RaggedTensor
+    words: tf.RaggedTensor
