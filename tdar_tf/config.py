@@ -41,3 +41,66 @@ class TextSettings(Section):
     dimensions: int = Field(64, ge=2, le=1024, description="The size of learned vectors.")
     max_vocabulary: int = Field(50_000, ge=1, description="The most words that get a vector.")
     max_words: int = Field(200, ge=1, le=10_000, description="The word cap: words kept for each user and item.")
+
+
+# The recipe's sections have no defaults here: configs/default.yaml holds them.
+
+
+class TrainingSettings(Section):
+    """What all stages of training share."""
+
+    batch_size: int = Field(ge=1, le=2**20, description="Liked pairs in one step, over all devices together.")
+    epochs: int = Field(ge=1, description="The most passes over the liked pairs in one stage.")
+    patience: int = Field(ge=1, description="A stage stops after this many epochs with no gain on validation rows.")
+    monitor: Literal["ndcg@10", "f1@2"] = Field(description="The validation figure that selects the epoch.")
+    negatives: int = Field(ge=1, le=1000, description="Unseen items drawn for each liked pair.")
+    source_steps: int = Field(ge=1, description="The step budget of each of the source's stages.")
+    validation_users: int = Field(ge=1, description="Past this many users, validation uses a seeded sample.")
+    mixed_precision: bool = Field(description="Compute in 16 bits, which is faster on recent GPUs.")
+
+
+class TMNSettings(Section):
+    """The text memory network, which gives each user and item its text features."""
+
+    factors: int = Field(ge=1, le=1024, description="The size of the attention factors (K2).")
+    rate: float = Field(gt=0, description="The learning rate.")
+    penalty: float = Field(ge=0, description="The L2 coefficient.")
+
+
+class TCFSettings(Section):
+    """Latent factors beside the text features. Without a source, training ends here."""
+
+    factors: int = Field(ge=1, le=1024, description="The size of the embeddings (K3), in TDAR too.")
+    interaction: Literal["inner", "mlp"] = Field(description="The interaction function, in TDAR too.")
+    rate: float = Field(gt=0, description="The learning rate on the target.")
+    penalty: float = Field(ge=0, description="The L2 coefficient on the target.")
+
+
+class TDARSettings(Section):
+    """Two TCFs and the adversary that aligns them."""
+
+    source_rate: float = Field(ge=0, description="The source's learning rate (ηs), in its own TCF too.")
+    source_penalty: float = Field(ge=0, description="The source's L2 coefficient (λs), in its own TCF too.")
+    target_rate: float = Field(ge=0, description="The target's learning rate (ηt).")
+    target_penalty: float = Field(ge=0, description="The target's L2 coefficient (λt).")
+    classifier_rate: float = Field(ge=0, description="The domain classifiers' learning rate (η+).")
+    adversarial_rate: float = Field(ge=0, description="The rate at which embeddings move to fool them (η-).")
+    joint_text: bool = Field(description="Go on training the text features together with TDAR.")
+
+
+class Settings(Section):
+    """Everything that decides a run, apart from its data."""
+
+    seed: int = Field(0, ge=0, lt=2**31, description="Decides the target's split and all draws in its training.")
+    repeats: bool = Field(False, description="Items that a user has had are eligible again, in tests and in serving.")
+    refit: bool = Field(description="Serve a model refitted on all rows, with the choices that validation made.")
+    control: bool = Field(description="Also fit without the source, to measure what the source adds.")
+    test_users: int = Field(20_000, ge=1, description="Past this many users, `train` estimates on a seeded sample.")
+    target: ReadSettings = ReadSettings()
+    source: ReadSettings = ReadSettings()
+    split: SplitSettings = SplitSettings()
+    text: TextSettings = TextSettings()
+    training: TrainingSettings
+    tmn: TMNSettings
+    tcf: TCFSettings
+    tdar: TDARSettings

@@ -1,0 +1,23 @@
+# The recipe that `tdar train` follows. `--config` and `--set` override it field by field.
+refit: true
+control: true
+text: {vectors: learned}
+training:
+  batch_size: 1024
+  epochs: 200
+  patience: 10
+  monitor: ndcg@10
+  negatives: 1
+  source_steps: 1000
+  validation_users: 2000
+  mixed_precision: false
+tmn: {factors: 32, rate: 0.01, penalty: 0.001}
+tcf: {factors: 64, interaction: inner, rate: 0.01, penalty: 0.01}
+tdar:
+  source_rate: 0.01
+  source_penalty: 0.01
+  target_rate: 0.01
+  target_penalty: 0.01
+  classifier_rate: 0.001
+  adversarial_rate: 0.001
+  joint_text: false
