@@ -1,0 +1,65 @@
+"""Intervals and paired tests that count both sources of luck: which users were held out, and the seed."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+LEVEL = 0.05
+
+
+class Estimate(NamedTuple):
+    """A mean, its 95% interval, and the two-sided p-value against a mean of zero."""
+
+    mean: float
+    low: float
+    high: float
+    p_value: float
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value < LEVEL
+
+    def __str__(self) -> str:
+        return f"{self.mean:.4f} ({self.low:.4f} to {self.high:.4f})"
+
+
+def estimate(values: ArrayLike) -> Estimate:
+    """Student's interval for `[users]` or `[seeds, users]` values. Differences of two models give a paired test."""
+    table = np.atleast_2d(np.asarray(values, dtype=np.float64))
+    mean = float(table.mean())
+    if table.shape[1] < 2:
+        # One user says nothing about the spread, and every metric and difference lies within this range.
+        return Estimate(mean, -1.0, 1.0, 1.0)
+    variance, degrees = _variance_of_mean(table)
+    if variance == 0:
+        return Estimate(mean, mean, mean, float(mean == 0))
+    error = variance**0.5
+    margin = float(special.stdtrit(degrees, 1 - LEVEL / 2)) * error
+    return Estimate(mean, mean - margin, mean + margin, float(2 * special.stdtr(degrees, -abs(mean) / error)))
+
+
+def _variance_of_mean(table: NDArray[np.float64]) -> tuple[float, float]:
+    """Users and seeds as crossed random effects, with Satterthwaite's degrees of freedom."""
+    seeds, users = table.shape
+    by_user, by_seed = table.mean(axis=0), table.mean(axis=1)
+    from_users = float(by_user.var(ddof=1)) / users
+    if seeds == 1:
+        return from_users, users - 1
+    residual = table - by_user - by_seed[:, None] + table.mean()
+    counted_twice = float((residual**2).sum()) / ((seeds - 1) * (users - 1) * seeds * users)
+    from_seeds = float(by_seed.var(ddof=1)) / seeds - counted_twice
+    if from_seeds <= 0:
+        return from_users, users - 1
+    variance = from_users + from_seeds
+    return variance, variance**2 / (from_users**2 / (users - 1) + from_seeds**2 / (seeds - 1))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's correction for the number of comparisons, in the order given."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1).tolist()
