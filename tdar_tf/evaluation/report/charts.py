@@ -1,0 +1,81 @@
+"""Line and dot charts, laid out for templates/chart.svg. Every `train` draws a dozen, so they must cost nothing."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tdar_tf.evaluation.statistics import Estimate
+
+
+@dataclass(frozen=True)
+class Series:
+    """Points, with a 95% interval on each where `intervals` is given."""
+
+    name: str
+    x: Sequence[float]
+    y: Sequence[float]
+    intervals: Sequence[Estimate] = ()
+
+    @classmethod
+    def of(cls, name: str, estimates: Sequence[Estimate]) -> "Series":
+        """One estimate for each of a chart's categories."""
+        return cls(name, range(len(estimates)), [each.mean for each in estimates], estimates)
+
+    @property
+    def points(self) -> list[tuple[float, float]]:
+        return [(x, y) for x, y in zip(self.x, self.y, strict=True) if math.isfinite(y)]
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+    ticks: dict[float, str]
+
+    @classmethod
+    def around(cls, values: Sequence[float], least_step: float = 0) -> "Axis":
+        """About five round ticks that enclose the values."""
+        low, high = min(values, default=0), max(values, default=0)
+        span = max(high - low, abs(high) / 100) or 1
+        power = 10 ** math.floor(math.log10(span / 5))
+        step = max(least_step, next(power * size for size in (1, 2, 5, 10) if power * size * 5 >= span))
+        first = math.floor(low / step)
+        last = max(math.ceil(high / step), first + 1)
+        return cls(first * step, last * step, {n * step: f"{n * step:.4g}" for n in range(first, last + 1)})
+
+    def place(self, value: float, start: float, end: float) -> float:
+        """The pixel of a value, on an axis drawn from `start` to `end`."""
+        share = (value - self.low) / (self.high - self.low)
+        return round(start + min(max(share, 0), 1) * (end - start), 1)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """With `categories`, x counts through them. A `cloud` has dots alone, on axes without meaning."""
+
+    title: str
+    x_label: str
+    series: Sequence[Series]
+    categories: Sequence[str] = ()
+    cloud: bool = False
+
+    @property
+    def height(self) -> int:
+        """In pixels: the plot, then a legend of three names a line."""
+        return 282 + 18 * math.ceil(len(self.series) / 3)
+
+    @cached_property
+    def x(self) -> Axis:
+        if self.categories:
+            return Axis(-0.4, len(self.categories) - 0.6, dict(enumerate(self.categories)))
+        values = [x for series in self.series for x in series.x]
+        return Axis.around(values, least_step=float(all(isinstance(x, int) for x in values)))
+
+    @cached_property
+    def y(self) -> Axis:
+        values = [y for series in self.series for _, y in series.points]
+        ends = [end for series in self.series for each in series.intervals for end in (each.low, each.high)]
+        # An interval on a figure that cannot be negative is cut at zero.
+        floor = 0 if min(values, default=0) >= 0 else -math.inf
+        return Axis.around([*values, *(max(end, floor) for end in ends), *([0] if self.categories else [])])

@@ -1,0 +1,126 @@
+"""What the report of `train` and `compare` says."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdar_tf.evaluation.comparison import Results, differences, values
+from tdar_tf.evaluation.metrics import HEADLINE, HEADLINE_CUTOFF
+from tdar_tf.evaluation.mmd import mmd, sample_rows
+from tdar_tf.evaluation.report.breakdowns import by_cutoff, by_history, by_popularity, coverage
+from tdar_tf.evaluation.report.charts import Chart, Series
+from tdar_tf.evaluation.report.page import Section, Table, write_page
+from tdar_tf.evaluation.report.samples import Sample
+from tdar_tf.evaluation.statistics import Estimate, estimate
+
+DOTS_A_DOMAIN = 400
+# The logs that share a chart, by a word in their names.
+CURVE_GROUPS = {"validation": "val_", "loss": "loss", "classifiers' accuracy": "accuracy"}
+
+Curves = Mapping[str, Mapping[str, Sequence[float]]]
+Domains = tuple[NDArray[np.floating], NDArray[np.floating]]
+
+
+@dataclass(frozen=True)
+class Report:
+    """Plain data for one page.
+
+    Attributes:
+        evaluations: each model's test results, one a seed. The others are measured against the first.
+        facts: labelled lines about the data and the settings.
+        curves: each stage's logs, as in a Keras `History`.
+        alignment: source and target vectors, under titles such as "Before" and "After".
+        sections: more to show after the quality.
+    """
+
+    title: str
+    verdict: str
+    evaluations: Results
+    facts: Mapping[str, str] = field(default_factory=dict)
+    curves: Curves = field(default_factory=dict)
+    alignment: Mapping[str, Domains] = field(default_factory=dict)
+    samples: Sequence[Sample] = ()
+    sections: Sequence[Section] = ()
+
+
+def write_report(path: Path, report: Report) -> None:
+    results = report.evaluations
+    sections = [
+        Section(
+            "Quality on the test rows",
+            f"{next(iter(results.values()))[0].describe()} Ranges are 95% intervals. "
+            "The p-values are from paired tests, Holm-corrected over every pair of models.",
+            [standings(results), _all_metrics(results)],
+            [by_cutoff(results, "ndcg"), by_cutoff(results, "f1")],
+        ),
+        Section(
+            "For whom, and for which items",
+            "An average can hide that new users or rare items are served badly.",
+            charts=[by_history(results), by_popularity(results)],
+        ),
+        *report.sections,
+        Section(
+            "Sample users",
+            "Drawn at random. Beside an item are the words that it shares with the user, by the model's own weights.",
+            samples=report.samples,
+        ),
+        Section(
+            "The two domains, before and after alignment",
+            "Each dot is an embedding. The lower the maximum mean discrepancy (MMD), the more alike the domains.",
+            charts=[_cloud(title, *domains) for title, domains in report.alignment.items()],
+        ),
+        Section("Learning curves", "Epochs are chosen on the validation rows.", charts=_curves(report.curves)),
+        Section("Data and settings", tables=[Table([], list(report.facts.items()))] if report.facts else []),
+    ]
+    write_page(path, report.title, report.verdict, sections)
+
+
+def standings(results: Results) -> Table:
+    """The main metrics of each model, and how far it lies from the first."""
+    first = next(iter(results))
+    metrics = [HEADLINE, "f1@2", f"recall@{HEADLINE_CUTOFF}"]
+    tested = differences(results)
+    rows: list[list[str | Estimate]] = []
+    for name, repeats in results.items():
+        gap = tested.get((first, name))
+        rows.append(
+            [
+                name,
+                *(estimate(values(repeats, metric)) for metric in metrics),
+                f"{np.mean([coverage(each) for each in repeats]):.1%}",
+                *([gap, f"{gap.p_value:.2g}"] if gap else ["", ""]),
+            ]
+        )
+    names = [metric.upper() for metric in metrics]
+    return Table(["Model", *names, "Catalogue coverage", f"Lead of {first}", "p"], rows, bars=1)
+
+
+def _all_metrics(results: Results) -> Table:
+    metrics = next(iter(results.values()))[0].per_user
+    rows = [[name.upper(), *(estimate(values(repeats, name)) for repeats in results.values())] for name in metrics]
+    return Table(["Metric", *results], rows, folded="Every metric, with intervals")
+
+
+def _curves(curves: Curves) -> list[Chart]:
+    charts = [
+        Chart(
+            f"{stage}: {group}",
+            "epoch",
+            [Series(name, range(1, len(log) + 1), log) for name, log in logs.items() if word in name],
+        )
+        for stage, logs in curves.items()
+        for group, word in CURVE_GROUPS.items()
+    ]
+    return [chart for chart in charts if chart.series]
+
+
+def _cloud(title: str, source: NDArray[np.floating], target: NDArray[np.floating]) -> Chart:
+    samples = {"source": sample_rows(source, DOTS_A_DOMAIN), "target": sample_rows(target, DOTS_A_DOMAIN)}
+    both = np.concatenate(list(samples.values()))
+    # The padding gives a second direction to vectors that have only one.
+    directions = np.pad(np.linalg.svd(both - both.mean(axis=0), full_matrices=False).Vh, [(0, 1), (0, 0)])[:2]
+    series = [Series(name, *(directions @ rows.T).tolist()) for name, rows in samples.items()]
+    return Chart(f"{title}: MMD {mmd(*samples.values()):.3f}", "the two main directions (PCA)", series, cloud=True)
