@@ -1,0 +1,114 @@
+"""The SavedModel's signatures and limits. Nothing here needs TensorFlow."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tdar_tf.errors import InputError
+
+MAX_BATCH = 1024
+MAX_K = 1000
+MAX_LIST = 10_000
+MAX_LIST_BYTES = 1_000_000
+MAX_TEXT_BYTES = 10_000
+MAX_WORDS = 256
+
+DEFAULT_K = 10
+REASON_WORDS = 5
+NO_SCORE = float(np.finfo(np.float32).min)
+# A list is one string because TF Serving pads a ragged batch with its first element, which is another row's id.
+SEPARATOR = "\n"
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class Field(NamedTuple):
+    dtype: str
+    shape: str
+    meaning: str
+
+
+class Signature(NamedTuple):
+    purpose: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
+INPUTS = {
+    "user_id": Field("string", "[B]", "A user's id. Empty or unknown for a visitor."),
+    "item_id": Field("string", "[B]", "An item's id."),
+    "history": Field("string", "[B]", "A list of items liked since training, or by a visitor, newest first."),
+    "text": Field("string", "[B]", "Free text that says what is wanted."),
+    "allow": Field("string", "[B]", "A list of the only items to consider. Empty for no limit."),
+    "deny": Field("string", "[B]", "A list of items to leave out."),
+    "k": Field("int32", "[B]", "How many items to return. 0 for the `K` fixed at export."),
+    "include_seen": Field("bool", "[B]", "Whether liked items may come back. Disliked items never do."),
+}
+
+OUTPUTS = {
+    "item_id": Field("string", "[B, K]", "Items, best first. Empty where a list runs out."),
+    "score": Field("float32", "[B, K]", "Higher is better. One a row from the `score` signature."),
+    "fallback": Field("bool", "[B]", "True if nothing in the row was known, so that popularity answered."),
+    "available": Field("bool", "[B]", "False if the item is unknown or was left out at export."),
+    "words": Field("string", f"[B, {REASON_WORDS}]", "Words that the user and the item share, heaviest first."),
+    "because": Field("string", "[B]", "The history item that counted most. Empty if there is none."),
+    "vector": Field("float32", "[B, D]", "Zeros where `fallback` is true or `available` is false."),
+}
+
+_PERSON = ("user_id", "history", "text")
+_RANKING = ("item_id", "score", "fallback")
+SIGNATURES = {
+    "serving_default": Signature("The top `K` for a user.", ("user_id",), _RANKING),
+    "recommend": Signature(
+        "The top `k` for a user or a visitor, with filters.", (*_PERSON, "allow", "deny", "k", "include_seen"), _RANKING
+    ),
+    "similar": Signature("The items most like an item.", ("item_id", "k"), _RANKING),
+    "score": Signature("The score of a pair.", ("user_id", "item_id"), ("score", "fallback", "available")),
+    "explain": Signature("Why an item suits a user or a visitor.", (*_PERSON, "item_id"), ("words", "because")),
+    "user_vector": Signature("A query vector for a vector store.", _PERSON, ("vector", "fallback")),
+    "item_vector": Signature("An item's vector for a vector store.", ("item_id",), ("vector", "available")),
+}
+
+_EMPTY = {"string": np.array("", object), "int32": np.array(0, np.int32), "bool": np.array(False)}
+
+
+def join_ids(ids: Iterable[str] | None) -> str:
+    """One list as the signatures take it. An empty list differs from none: as `allow`, it allows nothing."""
+    if ids is None:
+        return ""
+    listed = list(ids)
+    if any(SEPARATOR in item for item in listed):
+        raise InputError("An id in a list holds a line break. Give each id as its own entry.")
+    return SEPARATOR.join(listed) or SEPARATOR
+
+
+def request(signature: str, **values: ArrayLike) -> Arrays:
+    """All of a signature's inputs. A single value serves every row, and an omitted input is empty.
+
+    >>> request("similar", item_id=["a", "b"])["k"].tolist()
+    [0, 0]
+    """
+    given: dict[str, ArrayLike] = {name: _EMPTY[INPUTS[name].dtype] for name in SIGNATURES[signature].inputs}
+    given |= values
+    columns = [np.atleast_1d(np.asarray(value, _EMPTY[INPUTS[name].dtype].dtype)) for name, value in given.items()]
+    return {name: column.copy() for name, column in zip(given, np.broadcast_arrays(*columns), strict=True)}
+
+
+def check_k(k: int) -> None:
+    """Refuses a list length that no signature could return."""
+    if not 1 <= k <= MAX_K:
+        raise InputError(f"k must be from 1 to {MAX_K}, but is {k}.")
+
+
+def limit_message(sentence: str) -> str:
+    """Marks a refusal so that it can be found among the node names that TensorFlow adds to it."""
+    return f"[limit] {sentence} [/limit]"
+
+
+def refusal(message: str) -> str:
+    """The sentence that names the broken limit, or the whole message if it names none."""
+    found = re.search(r"\[limit\] (.*?) \[/limit\]", message)
+    return found[1] if found else message

@@ -1,0 +1,202 @@
+"""The one scoring path: evaluation, Python, the SavedModel and the servers all call it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+import tensorflow as tf
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from tdar_tf.errors import InputError
+from tdar_tf.retrieval import contract
+from tdar_tf.retrieval.catalogue import Catalogue
+from tdar_tf.retrieval.histories import is_stranger
+from tdar_tf.retrieval.ids import IdTable
+from tdar_tf.retrieval.limits import within_limits
+from tdar_tf.retrieval.query import NO_ITEM, NOBODY, Query
+from tdar_tf.retrieval.ranking import Ranker, Request, finite
+from tdar_tf.retrieval.scorer import Scorer
+from tdar_tf.retrieval.tables import keep_values, ragged_rows
+from tdar_tf.retrieval.tokenize import tokenize
+
+Tensors = dict[str, tf.Tensor]
+
+
+class Recommender(tf.Module):
+    """Turns requests into ranked items with stock ops. Each signature is traced when it is first used.
+
+    Args:
+        repeats: whether items that a user already liked may be recommended again.
+        k: the length of a list whose request names none.
+        available: the only items that may be recommended, or None for all.
+        max_history: how many of a user's newest items a scorer is told of. All of them stay masked.
+
+    Example:
+        recommender = Recommender(model.scorer(), Catalogue.from_domain(domain, vocabulary.words))
+        items, scores = recommender.top_items([0, 1], k=10)
+        tf.saved_model.save(recommender, "model/1", signatures=recommender.signatures())
+    """
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        catalogue: Catalogue,
+        *,
+        repeats: bool = False,
+        k: int = contract.DEFAULT_K,
+        available: Sequence[str] | None = None,
+        max_history: int = 200,
+    ) -> None:
+        super().__init__()
+        contract.check_k(k)
+        if scorer.item_count != len(catalogue.item_ids):
+            raise ValueError(f"Expected a scorer of {len(catalogue.item_ids)} items, got {scorer.item_count}.")
+        self.scorer, self.catalogue, self.repeats, self.k = scorer, catalogue, repeats, k
+        self.ranker = Ranker(scorer, catalogue, _availability(catalogue, available), max_history)
+        self.users, self.items, self.words = map(IdTable, (catalogue.user_ids, catalogue.item_ids, catalogue.words))
+        # Tokenising is a large graph, so the signatures share one trace of it.
+        self._word_ids = tf.function(
+            self._find_words, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
+        )
+        self._traced: dict[str, Callable[..., Tensors]] = {}
+
+    def for_export(self, k: int = contract.DEFAULT_K, available: Sequence[str] | None = None) -> "Recommender":
+        """The same model with another default length and list of available items."""
+        cap = self.ranker.histories.cap
+        return Recommender(self.scorer, self.catalogue, repeats=self.repeats, k=k, available=available, max_history=cap)
+
+    def top_items(
+        self, user_rows: ArrayLike, k: int, also_exclude: sparse.csr_array | None = None
+    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """Items and scores `[users, k]`, with `NO_ITEM` where a list runs out. `also_exclude` has every user's row."""
+        users = np.asarray(user_rows, np.int32)
+        items, scores = np.empty((len(users), k), np.int32), np.empty((len(users), k), np.float32)
+        for start in range(0, len(users), contract.MAX_BATCH):
+            rows = slice(start, start + contract.MAX_BATCH)
+            request = self._plain_request(tf.constant(users[rows]), k)
+            if also_exclude is not None:
+                denied = also_exclude[users[rows]]
+                values, splits = denied.indices.astype(np.int32), denied.indptr.astype(np.int64)
+                request = request._replace(deny=tf.RaggedTensor.from_row_splits(values, splits, validate=False))
+            items[rows], scores[rows], _ = self.ranker.rank(request)
+        return items, scores
+
+    def signatures(self) -> dict[str, Any]:
+        """What `tf.saved_model.save` takes as `signatures`."""
+        return {name: self._signature(name) for name in contract.SIGNATURES}
+
+    def call(self, signature: str, inputs: contract.Arrays) -> contract.Arrays:
+        """One batch through the function that is exported as `signature`. Strings come back as bytes."""
+        try:
+            outputs = self._signature(signature)(**{name: tf.constant(value) for name, value in inputs.items()})
+        except tf.errors.InvalidArgumentError as error:
+            sentence = contract.refusal(error.message)
+            if sentence == error.message:
+                raise
+            raise InputError(sentence) from None
+        return {name: value.numpy() for name, value in outputs.items()}
+
+    def _signature(self, name: str) -> Callable[..., Tensors]:
+        def answer(**inputs: tf.Tensor) -> Tensors:
+            outputs = getattr(self, f"_{name}")(**within_limits(inputs))
+            return dict(zip(contract.SIGNATURES[name].outputs, outputs, strict=True))
+
+        if name not in self._traced:
+            names = contract.SIGNATURES[name].inputs
+            specs = {field: tf.TensorSpec([None], contract.INPUTS[field].dtype, field) for field in names}
+            self._traced[name] = tf.function(answer, autograph=False).get_concrete_function(**specs)
+        return self._traced[name]
+
+    def _serving_default(self, user_id: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        items, scores, fallback = self._ranked(self._plain_request(self.users.find(user_id), self.k))
+        return tf.reshape(items, [-1, self.k]), tf.reshape(scores, [-1, self.k]), fallback
+
+    def _recommend(
+        self, user_id: tf.Tensor, text: tf.Tensor, k: tf.Tensor, include_seen: tf.Tensor, **lists: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
+        request = Request(
+            user=self.users.find(user_id),
+            words=self._word_ids(text),
+            listed=tf.not_equal(lists["allow"], ""),
+            k=tf.where(k > 0, k, self.k),
+            include_seen=include_seen | self.repeats,
+            **{name: self._item_lists(joined) for name, joined in lists.items()},
+        )
+        return self._ranked(request)
+
+    def _similar(self, item_id: tf.Tensor, k: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        items = self.items.find(item_id)
+        history = keep_values(_lists(items, tf.range(tf.size(items, tf.int64) + 1)), items >= 0)
+        request = self._plain_request(tf.fill(tf.shape(items), NOBODY), self.k)
+        return self._ranked(request._replace(history=history, deny=history, k=tf.where(k > 0, k, self.k)))
+
+    def _score(self, user_id: tf.Tensor, item_id: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        query = self.ranker.histories.query(self.users.find(user_id), _empty_lists(user_id), _empty_lists(user_id))
+        items, available = self._pair_items(item_id)
+        fallback = is_stranger(query)
+        scores = tf.where(fallback[:, None], self.ranker.popular.score(query, items), self.scorer.score(query, items))
+        return tf.where(available, finite(scores[:, 0]), contract.NO_SCORE), fallback, available
+
+    def _explain(self, item_id: tf.Tensor, **person: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        query = self._query(**person)
+        items, available = self._pair_items(item_id)
+        words = self.scorer.shared_words(query, items, contract.REASON_WORDS)[:, 0]
+        because = self.scorer.strongest_item(query, items)[:, 0]
+        explained = available & ~is_stranger(query)
+        words = self.words.name(tf.where(explained[:, None], words, -1))
+        return words, self.items.name(tf.where(explained, because, NO_ITEM))
+
+    def _user_vector(self, **person: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        query = self._query(**person)
+        fallback = is_stranger(query)
+        return tf.where(fallback[:, None], 0.0, self.scorer.user_vectors(query)), fallback
+
+    def _item_vector(self, item_id: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        items, available = self._pair_items(item_id)
+        return tf.where(available[:, None], self.scorer.item_vectors(items[:, 0]), 0.0), available
+
+    def _ranked(self, request: Request) -> tuple[tf.Tensor, ...]:
+        items, scores, fallback = self.ranker.rank(request)
+        return self.items.name(items), scores, fallback
+
+    def _plain_request(self, user: tf.Tensor, k: int) -> Request:
+        empty, shape = _empty_lists(user), tf.shape(user)
+        lists = dict.fromkeys(("history", "words", "allow", "deny"), empty)
+        flags = {"listed": tf.fill(shape, False), "include_seen": tf.fill(shape, self.repeats)}
+        return Request(user=user, k=tf.fill(shape, k), **lists, **flags)
+
+    def _query(self, user_id: tf.Tensor, history: tf.Tensor, text: tf.Tensor) -> Query:
+        return self.ranker.histories.query(self.users.find(user_id), self._item_lists(history), self._word_ids(text))
+
+    def _pair_items(self, item_id: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Items `[B, 1]` that a scorer accepts, and `[B]` flags for those that are real and available."""
+        items = self.items.find(item_id)
+        return tf.maximum(items, 0)[:, None], self.ranker.is_available(items)
+
+    def _item_lists(self, joined: tf.Tensor) -> tf.RaggedTensor:
+        places, names, _ = tf.raw_ops.StringSplit(input=joined, delimiter=contract.SEPARATOR)
+        splits = tf.searchsorted(places[:, 0], tf.range(tf.size(joined, tf.int64) + 1), out_type=tf.int64)
+        return self.items.find_known(_lists(names, splits))
+
+    def _find_words(self, text: tf.Tensor) -> tf.RaggedTensor:
+        words = self.words.find_known(tokenize(text))
+        return ragged_rows(words.values, words.row_splits, tf.range(tf.size(text)), contract.MAX_WORDS)
+
+
+def _lists(values: tf.Tensor, splits: tf.Tensor) -> tf.RaggedTensor:
+    return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
+
+
+def _empty_lists(rows: tf.Tensor) -> tf.RaggedTensor:
+    return _lists(tf.zeros([0], tf.int32), tf.zeros([tf.size(rows) + 1], tf.int64))
+
+
+def _availability(catalogue: Catalogue, available: Sequence[str] | None) -> NDArray[np.bool_]:
+    if available is None:
+        return np.ones(len(catalogue.item_ids), bool)
+    flags = catalogue.item_ids.is_in(pl.Series(values=available, dtype=pl.String).implode()).to_numpy()
+    if not flags.any():
+        raise InputError(f"No available item is known to the model. Its ids look like {catalogue.item_ids[0]!r}.")
+    return flags

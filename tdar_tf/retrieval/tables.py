@@ -1,0 +1,101 @@
+"""Graph helpers for tables that are read a few rows at a time.
+
+They use a few plain ops each: the ragged API's own indexing costs several times as much to trace and to run.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import ArrayLike
+
+
+def stored(values: ArrayLike, dtype: tf.DType) -> tf.Variable:
+    """A table kept as a variable, since constants count against a SavedModel's 2 GB graph."""
+    return tf.Variable(tf.convert_to_tensor(np.asarray(values, dtype.as_numpy_dtype), dtype), trainable=False)
+
+
+def take(table: tf.Variable, indices: tf.Tensor) -> tf.Tensor:
+    """Rows of a table. Gathering from the variable itself would make every later dense read copy it."""
+    return tf.gather(tf.convert_to_tensor(table), indices)
+
+
+def spans(starts: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The row splits and values of `range(start, start + length)` for each pair; all int64."""
+    return tuple(tf.raw_ops.RaggedRange(starts=starts, limits=starts + lengths, deltas=tf.constant(1, tf.int64)))
+
+
+def ragged_rows(values: tf.Tensor, splits: tf.Tensor, rows: tf.Tensor, cap: tf.Tensor | None = None) -> tf.RaggedTensor:
+    """The first `cap` values of each of these rows of a ragged table."""
+    starts = tf.gather(splits, rows)
+    lengths = tf.gather(splits, rows + 1) - starts
+    new_splits, positions = spans(starts, lengths if cap is None else tf.minimum(lengths, cap))
+    return tf.RaggedTensor.from_row_splits(tf.gather(values, positions), new_splits, validate=False)
+
+
+def row_ids(lists: tf.RaggedTensor) -> tf.Tensor:
+    """The int64 row of each value."""
+    positions = tf.range(tf.size(lists.values, tf.int64))
+    return tf.searchsorted(lists.row_splits, positions, side="right", out_type=tf.int64) - 1
+
+
+def keep_values(lists: tf.RaggedTensor, mask: tf.Tensor) -> tf.RaggedTensor:
+    """The same rows with only the values that the flat `mask` marks."""
+    return keep_positions(lists, tf.reshape(tf.where(mask), [-1]))
+
+
+def keep_positions(lists: tf.RaggedTensor, positions: tf.Tensor) -> tf.RaggedTensor:
+    """The same rows with only the values at these ascending int64 positions."""
+    splits = tf.searchsorted(positions, lists.row_splits, out_type=tf.int64)
+    return tf.RaggedTensor.from_row_splits(tf.gather(lists.values, positions), splits, validate=False)
+
+
+def pair_keys(rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """One int64 for each pair of int32 values, in the pairs' own order."""
+    return tf.cast(rows, tf.int64) * 2**32 + tf.cast(columns, tf.int64)
+
+
+def distinct(lists: tf.RaggedTensor) -> tf.RaggedTensor:
+    """Each row with only the first copy of each value."""
+    keys, groups = tf.unique(pair_keys(row_ids(lists), lists.values))
+    firsts = tf.math.unsorted_segment_min(tf.range(tf.size(groups, tf.int64)), groups, tf.size(keys))
+    return keep_positions(lists, firsts)
+
+
+def find(sorted_keys: tf.Tensor, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Whether each key is present, and where. `sorted_keys` must end with a key above all that are sought."""
+    places = tf.reshape(tf.searchsorted(sorted_keys, tf.reshape(keys, [-1]), out_type=tf.int64), tf.shape(keys))
+    places.set_shape(keys.shape)
+    return tf.equal(tf.gather(sorted_keys, places), keys), places
+
+
+def in_chunks(
+    function: Callable[[tf.Tensor, tf.Tensor], Sequence[tf.Tensor]],
+    count: tf.Tensor,
+    size: tf.Tensor,
+    like: Sequence[tf.TensorSpec],
+) -> list[tf.Tensor]:
+    """Joins `function(start, stop)` over `range(count)` along the first axis, with one chunk in memory at a time."""
+    size = tf.maximum(size, 1)
+    chunks = tf.maximum((count + size - 1) // size, 1)
+
+    def step(chunk: tf.Tensor, arrays: list[tf.TensorArray]) -> tuple[tf.Tensor, list[tf.TensorArray]]:
+        parts = function(chunk * size, tf.minimum((chunk + 1) * size, count))
+        return chunk + 1, [array.write(chunk, part) for array, part in zip(arrays, parts, strict=True)]
+
+    empty = [tf.TensorArray(spec.dtype, chunks, infer_shape=False, element_shape=spec.shape) for spec in like]
+    _, arrays = tf.while_loop(lambda chunk, _: chunk < chunks, step, (0, empty), parallel_iterations=1)
+    return [array.concat() for array in arrays]
+
+
+class RaggedTable(tf.Module):
+    """Lists of int32 values, one a row, as in a CSR matrix."""
+
+    def __init__(self, values: ArrayLike, row_splits: ArrayLike) -> None:
+        super().__init__()
+        self.values = stored(values, tf.int32)
+        self.row_splits = stored(row_splits, tf.int64)
+
+    def rows(self, indices: tf.Tensor, cap: int | None = None) -> tf.RaggedTensor:
+        """The first `cap` values of each of these rows."""
+        return ragged_rows(tf.convert_to_tensor(self.values), tf.convert_to_tensor(self.row_splits), indices, cap)
