@@ -1,0 +1,73 @@
+"""Losses: each maps a scored batch to one value an example. The first candidate is the positive one."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tdar_tf.layers.encoders import Batch, Encoded
+from tdar_tf.layers.part import Configured, serializable
+from tdar_tf.layers.tfrs import load_tfrs
+
+
+class Scored(NamedTuple):
+    """Float32 `logits` `[B, C]`, and what they came from."""
+
+    logits: tf.Tensor
+    user: Encoded
+    items: Encoded
+    batch: Batch
+
+
+class Loss(Configured):
+    def __call__(self, scored: Scored) -> tf.Tensor:
+        """The loss of each example, `[B]`."""
+        raise NotImplementedError
+
+
+@serializable
+class CrossEntropy(Loss):
+    """Equation 1, over the positive and its sampled negatives, each times `batch["weights"]` if that is there."""
+
+    def __call__(self, scored: Scored) -> tf.Tensor:
+        labels = tf.one_hot(0, tf.shape(scored.logits)[1])
+        losses = tf.nn.softplus((1 - 2 * labels) * scored.logits)
+        return tf.reduce_sum(losses * scored.batch.get("weights", 1.0), axis=1)
+
+
+@serializable
+class PositivesOnly(Loss):
+    """The paper's loss on the target domain."""
+
+    def __call__(self, scored: Scored) -> tf.Tensor:
+        return tf.nn.softplus(-scored.logits[:, 0])
+
+
+@serializable
+class Softmax(Loss):
+    """The cross entropy of picking the positive among the example's candidates. Items below 0 are padding."""
+
+    def __init__(self, temperature: float = 1.0) -> None:
+        self.temperature = temperature
+
+    def __call__(self, scored: Scored) -> tf.Tensor:
+        logits = tf.where(scored.batch["items"] >= 0, scored.logits / self.temperature, -1e30)
+        return -tf.nn.log_softmax(logits)[:, 0]
+
+
+@serializable
+class InBatchSoftmax(Loss):
+    """TFRS's retrieval task: picking the positive among all the items of the replica's batch, by inner product."""
+
+    def __init__(self, temperature: float = 1.0) -> None:
+        import tf_keras  # Slow to import, and only TFRS needs it.
+
+        self.temperature = temperature
+        loss = tf_keras.losses.CategoricalCrossentropy(from_logits=True, reduction="none")
+        task = load_tfrs().tasks.Retrieval(loss, temperature=temperature, remove_accidental_hits=True)
+        self._task = tf.function(lambda users, items, ids: task(users, items, candidate_ids=ids), autograph=False)
+
+    def __call__(self, scored: Scored) -> tf.Tensor:
+        users, items = tf.cast(scored.user.joined(), tf.float32), tf.cast(scored.items.joined(), tf.float32)
+        # The task expects the positives first, in the users' order.
+        items = tf.reshape(tf.transpose(items, [1, 0, 2]), [-1, items.shape[-1]])
+        return self._task(users, items, tf.reshape(tf.transpose(scored.batch["items"]), [-1]))

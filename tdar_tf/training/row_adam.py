@@ -1,0 +1,53 @@
+"""Adam whose step costs the same for any size of table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tdar_tf.layers.part import serializable
+from tdar_tf.layers.table import gather
+
+BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7
+
+
+@serializable
+class RowAdam(keras.optimizers.Optimizer):
+    """Adam that changes a table, and its moments, only in the rows that have a gradient.
+
+    Dense gradients get ordinary Adam. Keras's `weight_decay` and `global_clipnorm` options cost a whole table.
+    """
+
+    def __init__(self, learning_rate: Any = 0.001, **options: Any) -> None:
+        super().__init__(learning_rate=learning_rate, **options)
+
+    def build(self, variables: Sequence[keras.Variable]) -> None:
+        if not self.built:
+            super().build(variables)
+            self._means, self._squares = self.add_optimizer_variables(variables, ["mean", "square"])
+
+    def update_step(self, gradient: tf.Tensor | tf.IndexedSlices, variable: tf.Variable, learning_rate: Any) -> None:
+        index = self._get_variable_index(variable)
+        means, squares = self._means[index], self._squares[index]
+        step = tf.cast(self.iterations.value + 1, tf.float32)
+        rate = tf.convert_to_tensor(learning_rate) * tf.sqrt(1 - BETA_2**step) / (1 - BETA_1**step)
+
+        def advance(gradient: tf.Tensor, mean: tf.Tensor, square: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+            mean = BETA_1 * mean + (1 - BETA_1) * gradient
+            square = BETA_2 * square + (1 - BETA_2) * tf.square(gradient)
+            return mean, square, rate * mean / (tf.sqrt(square) + EPSILON)
+
+        if isinstance(gradient, tf.IndexedSlices):
+            rows, places = tf.unique(gradient.indices)
+            merged = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
+            results = advance(merged, gather(means, rows), gather(squares, rows))
+            mean, square, change = (tf.IndexedSlices(values, rows) for values in results)
+            means.value.scatter_update(mean)
+            squares.value.scatter_update(square)
+            variable.scatter_sub(change)
+        else:
+            mean, square, change = advance(gradient, means.value, squares.value)
+            means.value.assign(mean)
+            squares.value.assign(square)
+            variable.assign_sub(change)
