@@ -1,0 +1,114 @@
+"""From the names that a user gives to files. This module loads fast, so a missing file is reported at once."""
+
+import glob
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from tdar_tf.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+Name: TypeAlias = str | os.PathLike[str]
+Data: TypeAlias = "Name | Sequence[Name] | pl.DataFrame | pd.DataFrame"
+"""Files, globs or `amazon:CATEGORY` names, or a frame."""
+
+AMAZON = "amazon:"
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("TDAR_CACHE") or user_cache_path("tdar-tf")).expanduser()
+
+
+def is_frame(data: object) -> bool:
+    return hasattr(data, "columns")
+
+
+def check_files(data: "Data | None") -> None:
+    """Refuses a name that matches no file. Nothing is downloaded."""
+    if data is not None and not is_frame(data):
+        for name in _names(data):
+            if not _amazon_category(name):
+                _matches(name)
+
+
+def resolve_files(data: Data) -> list[Path]:
+    """The distinct files behind the names, downloaded if need be."""
+    check_files(data)
+    paths: dict[Path, Path] = {}
+    for name in _names(data):
+        for path in [_download(category)] if (category := _amazon_category(name)) else _matches(name):
+            paths.setdefault(path.resolve(), path)
+    return list(paths.values())
+
+
+def content_digest(data: "Data | None") -> str:
+    """A digest of the files' bytes or the frame's cells, whatever their names or order. Nothing is parsed."""
+    if data is None:
+        return digest([])
+    if is_frame(data):
+        from tdar_tf.data.frames import frame_digest
+
+        return frame_digest(data)
+    return digest(sorted(file_digest(path).encode() for path in resolve_files(data)))
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest(parts: Iterable[bytes | memoryview]) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
+
+
+def existing_file(name: Name) -> Path:
+    path = Path(name).expanduser()
+    if path.is_dir():
+        raise InputError(f"{name} is a folder. Name a file, or several with a pattern such as '{path / '*.csv'}'.")
+    if not path.exists():
+        raise InputError(f"There is no file {name}.")
+    if not path.is_file():
+        raise InputError(f"{name} is a pipe or a device, which cannot be read twice. Save it to a file first.")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"You have no permission to read {name}.")
+    return path
+
+
+def _names(data: Data) -> list[str]:
+    names = data if isinstance(data, list | tuple) else [data]
+    if not names or not all(isinstance(name, str | os.PathLike) for name in names):
+        raise InputError(f"Expected a file name, a list of them, or a pandas or polars frame; got {data!r:.80}.")
+    return [os.fspath(name) for name in names]
+
+
+def _matches(name: str) -> list[Path]:
+    path = Path(name).expanduser()
+    if path.exists() or not glob.has_magic(name):
+        return [existing_file(name)]
+    found = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (Path.glob takes no absolute pattern)
+    files = [existing_file(match) for match in found if not Path(match).is_dir()]
+    if not files:
+        raise InputError(f"No file matches {name}.")
+    return files
+
+
+def _amazon_category(name: str) -> str | None:
+    if not name.startswith(AMAZON):
+        return None
+    if not re.fullmatch(r"[A-Za-z0-9_]+", category := name.removeprefix(AMAZON)):
+        raise InputError(f"{name} names no Amazon category. Write it like amazon:Movies_and_TV.")
+    return category
+
+
+def _download(category: str) -> Path:
+    from tdar_tf.data.downloads import amazon_reviews
+
+    return amazon_reviews(category)

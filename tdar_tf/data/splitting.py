@@ -1,0 +1,117 @@
+"""Training, validation and test rows."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tdar_tf.config import SplitSettings
+from tdar_tf.data.domain import PARTS, Domain
+from tdar_tf.errors import InputError
+
+Method = Literal["column", "time", "random"]
+Parts = NDArray[np.int64]
+"""For each review, its place in `PARTS`."""
+
+TRAIN, VALIDATION, TEST = range(3)
+FEWEST_PAIRS = 10
+
+
+class Split(NamedTuple):
+    """Three Domains with the same id maps. Only `train` has words."""
+
+    train: Domain
+    validation: Domain
+    test: Domain
+    method: Method
+
+
+def split_domain(domain: Domain, settings: SplitSettings | None = None, seed: int = 0, repeats: bool = False) -> Split:
+    """A pair goes to the first part that has a row of it, and takes nothing from its rows in later parts.
+
+    With `repeats`, those later rows are held out as purchases of their own.
+    """
+    settings = settings or SplitSettings()
+    if len(domain.pairs) < FEWEST_PAIRS:
+        raise InputError(
+            f"The data is too small to split: it has {len(domain.pairs)} distinct (user, item) pairs, "
+            f"and at least {FEWEST_PAIRS} are needed."
+        )
+    method = _choose_method(domain, settings) if settings.method == "auto" else settings.method
+    if method == "column":
+        parts = _by_column(domain, settings, seed)
+    elif method == "time":
+        parts = _by_time(domain, settings)
+    else:
+        parts = _at_random(domain, settings, seed)
+    kept = np.full(len(parts), True) if repeats else parts == _first_parts(domain, parts)[domain.reviews["pair"]]
+    wordless = domain.without_words()
+    split = Split(
+        domain.keep_reviews(parts == TRAIN),
+        wordless.keep_reviews(kept & (parts == VALIDATION)),
+        wordless.keep_reviews(kept & (parts == TEST)),
+        method,
+    )
+    for name, part in zip(PARTS, split[:3], strict=True):
+        if not part.pairs["liked"].any():
+            raise InputError(
+                f"The {method} split of {len(domain.pairs)} pairs leaves no liked pair for {name}. "
+                "Give more rows, lower min_rating, or choose another split.method."
+            )
+    return split
+
+
+def _choose_method(domain: Domain, settings: SplitSettings) -> Method:
+    """Dates decide if they can fill each held-out part to between half and twice its share."""
+    if domain.pairs["split"].is_not_null().any():
+        return "column"
+    if domain.pairs["time"].is_null().all():
+        return "random"
+    sizes = np.bincount(_first_parts(domain, _by_time(domain, settings)), minlength=len(PARTS))
+    filled = sizes[VALIDATION:] / _held_out_sizes(len(domain.pairs), settings)
+    return "time" if ((filled >= 0.5) & (filled <= 2)).all() else "random"
+
+
+def _held_out_sizes(pairs: int, settings: SplitSettings) -> tuple[int, int]:
+    return max(1, round(pairs * settings.validation)), max(1, round(pairs * settings.test))
+
+
+def _first_parts(domain: Domain, parts: Parts) -> Parts:
+    first = np.full(len(domain.pairs), TEST)
+    np.minimum.at(first, domain.reviews["pair"].to_numpy(), parts)
+    return first
+
+
+def _at_random(domain: Domain, settings: SplitSettings, seed: int) -> Parts:
+    count = len(domain.pairs)
+    validation, test = _held_out_sizes(count, settings)
+    place = np.random.default_rng(seed).permutation(count)[domain.reviews["pair"]]
+    return np.digitize(place, [count - validation - test, count - test])
+
+
+def _by_time(domain: Domain, settings: SplitSettings) -> Parts:
+    """Cuts between moments, never inside one. A row with no date goes with its pair's last row, or to train."""
+    moments, sizes = np.unique(domain.pairs["time"].drop_nulls().to_numpy(), return_counts=True)
+    if not len(moments):
+        raise InputError("split.method is `time`, but no row has a date. Name the column with time_column.")
+    validation, test = _held_out_sizes(len(domain.pairs), settings)
+    from_then_on = sizes[::-1].cumsum()[::-1]
+    starts = [moments[np.abs(from_then_on - size).argmin()] for size in (validation + test, test)]
+    time = pl.col("time")
+    times = domain.reviews.select(time.fill_null(time.max().over("pair")).fill_null(moments[0] - 1))
+    return np.digitize(times["time"].to_numpy(), starts)
+
+
+def _by_column(domain: Domain, settings: SplitSettings, seed: int) -> Parts:
+    """A row with no label goes with its pair's last part, or to train. Missing validation rows are drawn."""
+    if domain.reviews["split"].is_null().all():
+        raise InputError("split.method is `column`, but no row has a `split` of train, validation or test.")
+    part = pl.col("split").cast(pl.Enum(PARTS)).to_physical().cast(pl.Int64)
+    labels = domain.reviews.select(part.fill_null(part.max().over("pair")).fill_null(TRAIN))
+    parts = labels["split"].to_numpy(writable=True)
+    if not (parts == VALIDATION).any():
+        trained = np.flatnonzero(_first_parts(domain, parts) == TRAIN)
+        drawn = np.random.default_rng(seed).permutation(trained)[: _held_out_sizes(len(trained), settings)[0]]
+        parts[np.isin(domain.reviews["pair"], drawn) & (parts == TRAIN)] = VALIDATION
+    return parts

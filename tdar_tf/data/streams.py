@@ -1,0 +1,59 @@
+"""Opening a file, gzipped or not, and saying what is wrong with it."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+from zipfile import BadZipFile
+
+import polars as pl
+import pyarrow as pa
+
+from tdar_tf.data import limits
+from tdar_tf.data.columns import option
+from tdar_tf.errors import InputError
+
+BYTE_ORDER_MARK = "\ufeff"
+
+
+def is_gzip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    return cast(IO[bytes], gzip.open(path)) if is_gzip(path) else path.open("rb")  # noqa: SIM115
+
+
+def open_text(path: Path, encoding: str) -> IO[str]:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise InputError(f"{encoding!r} is no encoding. Give {option('encoding')} one such as cp1252.") from None
+    return io.TextIOWrapper(open_bytes(path), encoding, newline="")
+
+
+def lines_of(text: IO[str]) -> Iterator[str]:
+    while line := text.readline(limits.LINE_BYTES + 1):
+        if len(line) > limits.LINE_BYTES:
+            raise limits.long_line()
+        yield line
+
+
+@contextmanager
+def reading(name: object, encoding: str = "utf-8") -> Iterator[None]:
+    """Turns what goes wrong in reading into an InputError that names the file."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    except UnicodeError as error:
+        raise InputError(
+            f"{name} is not {encoding.upper()} text ({error}). Save it as UTF-8, or name its encoding with "
+            f"{option('encoding')}, such as cp1252 or utf-16."
+        ) from error
+    except (OSError, EOFError, zlib.error, BadZipFile, pa.ArrowException, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{name} is damaged or cut short ({error!s:.200}). Copy or export it again.") from error
