@@ -1,0 +1,37 @@
+"""Recommendations for sparse catalogues, from review text and a denser domain.
+
+The names load on first use, because importing TensorFlow takes seconds.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tdar_tf.errors import InputError
+    from tdar_tf.models.tcf import TCF
+    from tdar_tf.models.tdar import TDAR
+    from tdar_tf.models.tmn import TMN
+    from tdar_tf.pipeline.run import Run, load
+    from tdar_tf.pipeline.train import train
+
+__all__ = ["TCF", "TDAR", "TMN", "InputError", "Run", "load", "train"]
+
+_MODULES = {
+    "InputError": "errors",
+    "Run": "pipeline.run",
+    "TCF": "models.tcf",
+    "TDAR": "models.tdar",
+    "TMN": "models.tmn",
+    "load": "pipeline.run",
+    "train": "pipeline.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,39 @@
+"""The `tdar` command. Each command imports what it needs when it runs, so that help and mistakes answer at once."""
+
+import gc
+
+import typer
+
+from tdar_tf.cli import answers, demo, runs, serving
+from tdar_tf.cli.command import Command, guarded
+
+app = typer.Typer(
+    help="Recommendations for sparse catalogues, from review text and a denser domain.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+
+for function in (
+    demo.demo,
+    runs.inspect,
+    runs.train,
+    runs.evaluate,
+    answers.recommend,
+    answers.similar,
+    answers.score,
+    answers.vectors,
+    serving.export,
+    serving.serve,
+    serving.query,
+):
+    app.command(cls=Command)(guarded(function))
+
+
+def main() -> None:
+    try:
+        app(prog_name="tdar")
+    finally:
+        gc.freeze()  # Spares the exit a last collection, which walks all of TensorFlow.

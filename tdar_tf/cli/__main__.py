@@ -1,0 +1,3 @@
+from tdar_tf.cli import main
+
+main()

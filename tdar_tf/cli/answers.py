@@ -1,0 +1,136 @@
+"""Asking a run's served model."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from tdar_tf.cli import options
+from tdar_tf.cli.output import show_frame
+from tdar_tf.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+logger = logging.getLogger(__name__)
+
+User = Annotated[list[str] | None, Option(metavar="ID...", help="Users, by id.")]
+Users = Annotated[Path | None, Option(metavar="FILE", help="A file with one user id a line.")]
+Item = Annotated[list[str] | None, Option(metavar="ID...", help="Items, by id.")]
+Items = Annotated[Path | None, Option(metavar="FILE", help="A file with one item id a line.")]
+K = Annotated[int, Option("-k", metavar="N", help="The length of each list.")]
+Out = Annotated[Path | None, Option(metavar="FILE", help="Write a .csv, .parquet, .jsonl or .xlsx file, not a table.")]
+Details = Annotated[bool, Option("--details", help="Keep in --out the columns that the table shows after `score`.")]
+
+
+def recommend(
+    run: options.RunArgument,
+    user: User = None,
+    users: Users = None,
+    everyone: Annotated[bool, Option("--all", help="Every known user.")] = False,
+    history: options.History = None,
+    text: options.Text = "",
+    k: K = 10,
+    allow: options.Allow = None,
+    allow_file: Annotated[Path | None, Option(metavar="FILE", help="The same, with one id a line.")] = None,
+    deny: options.Deny = None,
+    deny_file: Annotated[Path | None, Option(metavar="FILE", help="The same, with one id a line.")] = None,
+    include_seen: options.IncludeSeen = False,
+    out: Out = None,
+    details: Details = False,
+) -> None:
+    """Recommend items to known users or to a visitor, and say why."""
+    if not (user or users or everyone or history or text):
+        raise InputError("Say for whom: --user, --users, --all, --history or --text.")
+    user_ids, allowed, denied = _listed(user, users, everyone), _listed(allow, allow_file), _listed(deny, deny_file)
+    opened = options.open_run(run)
+    _check_output(out)
+    lists = opened.recommend(
+        opened.served.catalogue.user_ids if everyone else user_ids and list(dict.fromkeys(user_ids)),
+        k,
+        history=history,
+        text=text,
+        allow=allowed,
+        deny=denied,
+        include_seen=include_seen,
+        reasons=details or out is None,
+    )
+    _deliver_lists(lists, out, details)
+
+
+def similar(
+    run: options.RunArgument,
+    item: Item = None,
+    items: Items = None,
+    everything: Annotated[bool, Option("--all", help="Every item.")] = False,
+    k: K = 10,
+    out: Out = None,
+    details: Details = False,
+) -> None:
+    """List the items most like given ones."""
+    item_ids = _listed(item, items, everything)
+    if item_ids is None and not everything:
+        raise InputError("Say for which items: --item, --items or --all.")
+    opened = options.open_run(run)
+    _check_output(out)
+    queries = opened.served.catalogue.item_ids if item_ids is None else list(dict.fromkeys(item_ids))
+    _deliver_lists(opened.similar(queries, k), out, details)
+
+
+def score(
+    run: options.RunArgument,
+    user: User = None,
+    users: Users = None,
+    item: Item = None,
+    items: Items = None,
+    out: Out = None,
+) -> None:
+    """Score pairs: the first user with the first item, and so on, or one user with every item given."""
+    user_ids, item_ids = _listed(user, users), _listed(item, items)
+    if user_ids is None or item_ids is None:
+        raise InputError("Give the pairs' users with --user or --users, and their items with --item or --items.")
+    opened = options.open_run(run)
+    _check_output(out)
+    _deliver(opened.score(user_ids * len(item_ids) if len(user_ids) == 1 else user_ids, item_ids), out)
+
+
+def vectors(
+    run: options.RunArgument,
+    kind: Annotated[Literal["users", "items"], Argument(metavar="users|items", help="Whose vectors.")],
+    chosen: Annotated[list[str] | None, Option("--id", metavar="ID...", help="Only these, not all.")] = None,
+    out: Out = None,
+) -> None:
+    """Give user or item vectors, for an outside vector store that searches by inner product."""
+    opened = options.open_run(run)
+    _check_output(out)
+    _deliver(opened.user_vectors(chosen) if kind == "users" else opened.item_vectors(chosen), out)
+
+
+def _listed(ids: list[str] | None, file: Path | None, everything: bool = False) -> list[str] | None:
+    if everything and (ids or file):
+        raise InputError("Give either --all or ids, not both.")
+    return ids if file is None else [*(ids or []), *options.ids_in(file)]
+
+
+def _check_output(out: Path | None) -> None:
+    from tdar_tf.data.writing import check_output
+
+    if out is not None:
+        check_output(out)
+
+
+def _deliver_lists(lists: "pl.DataFrame", out: Path | None, details: bool) -> None:
+    if unknown := len(lists.filter("fallback", rank=1)):
+        logger.warning("Popular items fill %s of the lists, since nothing that was given for them is known.", unknown)
+    _deliver(lists if details or out is None else lists[:, :4], out)
+
+
+def _deliver(frame: "pl.DataFrame", out: Path | None) -> None:
+    from tdar_tf.data.writing import write_frame
+
+    if out is None:
+        show_frame(frame)
+    else:
+        write_frame(frame, out)
+        logger.info("Wrote %s rows to %s", f"{len(frame):,}", out)

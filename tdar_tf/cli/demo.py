@@ -1,0 +1,54 @@
+"""The whole flow on generated reviews."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tdar_tf.cli.output import say, show_frame
+
+
+def demo(
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep the run in DIR/run and its export in DIR/model.")
+    ] = None,
+) -> None:
+    """Train on generated reviews, evaluate, export, serve and query."""
+    with tempfile.TemporaryDirectory() as scratch:
+        _demo(out or Path(scratch))
+    say(
+        "",
+        f"The report is {out / 'run' / 'report.html'}" if out else "With --out DIR, the run and its report are kept.",
+    )
+
+
+def _demo(folder: Path) -> None:
+    from tdar_tf.data.generated import generate_items, generate_reviews
+    from tdar_tf.pipeline.train import train
+
+    target = generate_reviews(reviews=3000, users=500, items=200, shop="music")
+    source = generate_reviews(reviews=8000, users=400, items=200, shop="films", seed=1)
+    say("Training for a small music shop, with a film shop's reviews as the source. Both are generated.", "")
+    run = train(target, source, out=folder / "run", items=generate_items(200, shop="music"))
+    say(*run.summary, "")
+
+    from tdar_tf.cli.rows import as_frame
+    from tdar_tf.retrieval.contract import request
+    from tdar_tf.serving.client import Client
+    from tdar_tf.serving.server import serve
+
+    version = run.export(folder / "model", k=5)
+    user, *_ = target["user_id"].head(1)
+    wish = "warm tube amp for blues"
+    with serve(version.parent) as server, Client(server.address) as client:
+        say(f"Version {version.name} is exported, and served over gRPC on {server.address}.")
+        liked = target.filter(user_id=user)["item_id"].head(4)
+        for title, signature, inputs in (
+            (f"For {user}, who has {', '.join(liked)}:", "serving_default", request("serving_default", user_id=user)),
+            (f'For a new visitor who asks for "{wish}":', "recommend", request("recommend", text=wish)),
+        ):
+            say("", title)
+            show_frame(
+                as_frame(signature, inputs, client.predict(signature, inputs)).select("rank", "item_id", "score")
+            )

@@ -1,0 +1,93 @@
+"""Options that several commands share."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from tdar_tf.data.files import check_files, existing_file
+
+if TYPE_CHECKING:
+    from tdar_tf.config import Settings
+    from tdar_tf.pipeline.run import Run
+
+RunArgument = Annotated[Path, Argument(metavar="RUN", help="The folder that `tdar train` wrote.")]
+
+Target = Annotated[list[str], Option(metavar="FILE...", help="Reviews or orders of the catalogue to recommend from.")]
+Source = Annotated[list[str] | None, Option(metavar="FILE...", help="Reviews of a denser domain to learn from.")]
+Items = Annotated[list[str] | None, Option(metavar="FILE...", help="The target's titles and descriptions.")]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder to write. Unfinished work in it is resumed.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace finished results, once the new ones are whole.")]
+
+Config = Annotated[str | None, Option(metavar="NAME|FILE", help="A preset, such as `paper`, or a YAML file.")]
+Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE...", help="Change single settings.")]
+Seed = Annotated[int | None, Option(metavar="N", help="The seed of the split and of training.")]
+Vectors = Annotated[
+    str | None, Option(metavar="learned|FILE|NAME", help="Word vectors: learned, a file, or a gensim name.")
+]
+
+UserColumn = Annotated[str | None, Option(metavar="NAME", help="The column of user ids, if its name is unusual.")]
+ItemColumn = Annotated[str | None, Option(metavar="NAME", help="The column of item ids.")]
+TextColumn = Annotated[str | None, Option(metavar="NAME", help="The column of review text.")]
+RatingColumn = Annotated[str | None, Option(metavar="NAME", help="The column of ratings.")]
+TimeColumn = Annotated[str | None, Option(metavar="NAME", help="The column of dates.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of text files that are not UTF-8.")]
+DateOrder = Annotated[str | None, Option(metavar="day-first|month-first", help="How to read 01/02/2024.")]
+MinRating = Annotated[float | None, Option(metavar="N", help="A rating below this is seen but not liked.")]
+
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+History = Annotated[
+    list[str] | None, Option(metavar="ID...", help="Items that a visitor liked, or a user's fresh ones, newest first.")
+]
+Text = Annotated[str, Option(metavar="WORDS", help="Free text that says what is wanted.", show_default=False)]
+Allow = Annotated[list[str] | None, Option(metavar="ID...", help="Choose only among these items.")]
+Deny = Annotated[list[str] | None, Option(metavar="ID...", help="Leave out these items.")]
+IncludeSeen = Annotated[bool, Option("--include-seen", help="Let items that the user already liked come back.")]
+
+
+def check_given(*data: Sequence[str] | None) -> None:
+    """Refuses a missing file before the slower imports."""
+    for files in data:
+        check_files(files)
+
+
+def open_run(folder: Path) -> "Run":
+    """Refuses a missing or damaged run before the slower imports."""
+    from tdar_tf.pipeline.run_folder import RunFolder
+
+    stored = RunFolder.open(folder)
+    from tdar_tf.pipeline.run import Run
+
+    return Run(stored, {})
+
+
+def changes_from(
+    assignments: Sequence[str] | None,
+    seed: int | None = None,
+    vectors: str | None = None,
+    reading: Mapping[str, object] | None = None,
+) -> dict[str, object]:
+    """`--set`, and the options that are short for a setting. `reading` holds the target's reading options."""
+    from tdar_tf.config import ReadSettings
+    from tdar_tf.presets import parse_changes
+
+    named: dict[str, object] = {"seed": seed, "text.vectors": vectors}
+    named |= {f"target.{name}": value for name, value in (reading or {}).items() if name in ReadSettings.model_fields}
+    return parse_changes(assignments or []) | {key: value for key, value in named.items() if value is not None}
+
+
+def settings_from(
+    config: str | None, assignments: Sequence[str] | None, seed: int | None = None, vectors: str | None = None
+) -> "Settings":
+    from tdar_tf.presets import load_settings
+
+    return load_settings(config, changes_from(assignments, seed, vectors))
+
+
+def ids_in(file: Path) -> list[str]:
+    path = existing_file(file)
+    from tdar_tf.data.writing import read_ids
+
+    return read_ids(path)

@@ -1,0 +1,89 @@
+"""From files to a run, and its figures."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from tdar_tf.cli import options
+from tdar_tf.cli.output import say, show_json, show_table
+
+
+def inspect(
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Files, globs, or amazon:Category.")],
+    items: options.Items = None,
+    config: options.Config = None,
+    assignments: options.Set = None,
+    user_column: options.UserColumn = None,
+    item_column: options.ItemColumn = None,
+    text_column: options.TextColumn = None,
+    rating_column: options.RatingColumn = None,
+    time_column: options.TimeColumn = None,
+    encoding: options.Encoding = None,
+    date_order: options.DateOrder = None,
+    min_rating: options.MinRating = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what is read from files, as `train` would read its target."""
+    given = locals()
+    options.check_given(files, items)
+    from tdar_tf.data.reading import read_domain
+    from tdar_tf.presets import load_settings
+
+    settings = load_settings(config, options.changes_from(assignments, reading=given))
+    _, summary = read_domain(files, settings.target, items, settings.seed)
+    if as_json:
+        show_json(summary.model_dump())
+    else:
+        say(*summary.lines())
+
+
+def train(
+    target: options.Target,
+    out: options.Out,
+    source: options.Source = None,
+    items: options.Items = None,
+    config: options.Config = None,
+    assignments: options.Set = None,
+    seed: options.Seed = None,
+    vectors: options.Vectors = None,
+    overwrite: options.Overwrite = False,
+    user_column: options.UserColumn = None,
+    item_column: options.ItemColumn = None,
+    text_column: options.TextColumn = None,
+    rating_column: options.RatingColumn = None,
+    time_column: options.TimeColumn = None,
+    encoding: options.Encoding = None,
+    date_order: options.DateOrder = None,
+    min_rating: options.MinRating = None,
+) -> None:
+    """Train a model, measure it on held-out rows, and write a run.
+
+    The reading options are the target's. The source takes the same ones as settings: --set source.encoding=cp1252.
+    """
+    given = locals()
+    options.check_given(target, source, items)
+    changes = options.changes_from(assignments, seed, vectors, reading=given)
+    from tdar_tf.pipeline.train import train
+
+    run = train(target, source, out=out, items=items, config=config, settings=changes, overwrite=overwrite)
+    say(*run.summary, f"The report is {out / 'report.html'}")
+
+
+def evaluate(run: options.RunArgument, as_json: options.Json = False) -> None:
+    """Rank the whole catalogue for the test users, beside popularity."""
+    opened = options.open_run(run)
+    from tdar_tf.evaluation.metrics import CUTOFFS
+    from tdar_tf.pipeline.figures import setup_lines
+
+    figures = opened.evaluate()
+    if as_json:
+        show_json(figures)
+        return
+    names = {"f1": "F1", "ndcg": "NDCG", "precision": "Precision", "recall": "Recall"}
+    rows = [
+        [label, who, *(metrics[f"{name}@{k}"] for k in CUTOFFS)]
+        for name, label in names.items()
+        for who, metrics in (("model", figures["metrics"]), ("popularity", figures["popularity"]["metrics"]))
+    ]
+    show_table(["", "", *(f"@{k}" for k in CUTOFFS)], rows)
+    say("", figures["note"], *setup_lines(figures))

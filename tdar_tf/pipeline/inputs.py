@@ -1,0 +1,66 @@
+"""Reading what a run trains on."""
+
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+from tdar_tf.config import ReadSettings, Settings
+from tdar_tf.data.domain import Domain
+from tdar_tf.data.files import Data, content_digest
+from tdar_tf.data.reading import read_domain
+from tdar_tf.data.splitting import Split, split_domain
+from tdar_tf.data.storage import load_domain, save_domain
+from tdar_tf.data.summary import Summary
+from tdar_tf.errors import InputError
+from tdar_tf.pipeline.stages import Workspace
+
+logger = logging.getLogger(__name__)
+
+# The source's draws never follow --seed, or its work could not be shared between runs.
+SOURCE_SEED = 0
+
+
+class Inputs(NamedTuple):
+    target: Domain
+    split: Split
+    source: Domain | None
+    summaries: dict[str, Summary]
+
+
+def read_inputs(
+    target: Data, source: Data | None, items: Data | None, settings: Settings, workspace: Workspace
+) -> Inputs:
+    summaries = {}
+    logger.info("Reading the target")
+    target_domain, summaries["target"] = read_domain(target, settings.target, items, settings.seed)
+    _show(summaries["target"])
+    split = split_domain(target_domain, settings.split, settings.seed, settings.repeats)
+    source_domain = None
+    if source is not None:
+        logger.info("Reading the source")
+        source_domain, summaries["source"] = read_source(source, settings.source, workspace)
+        _show(summaries["source"])
+    return Inputs(target_domain, split, source_domain, summaries)
+
+
+def read_source(data: Data, settings: ReadSettings, workspace: Workspace) -> tuple[Domain, Summary]:
+    """Through the shared cache, keyed by the content, so that one source serves many targets."""
+
+    def build(folder: Path) -> None:
+        try:
+            domain, summary = read_domain(data, settings, seed=SOURCE_SEED)
+        except InputError as error:
+            raise InputError(
+                f"In the source: {error} The source takes its reading options as settings, such as"
+                " --set source.user_column=NAME or --set source.encoding=NAME."
+            ) from error
+        save_domain(domain, folder)
+        (folder / "summary.json").write_text(summary.model_dump_json(), encoding="utf-8")
+
+    folder = workspace.stage("source-rows", [content_digest(data), settings], build, shared=True).folder
+    return load_domain(folder), Summary.model_validate_json((folder / "summary.json").read_bytes())
+
+
+def _show(summary: Summary) -> None:
+    for line in summary.lines():
+        logger.info("  %s", line)

@@ -1,0 +1,32 @@
+"""The one function that fits a recipe to some rows. Selection, the control, the refit and the studies call it."""
+
+from typing import Any
+
+import keras
+
+from tdar_tf.config import Settings
+from tdar_tf.data.domain import Domain
+from tdar_tf.pipeline.fitted import Fitted
+from tdar_tf.pipeline.paper import fit_paper
+from tdar_tf.pipeline.parts import Parts
+from tdar_tf.pipeline.stages import Workspace
+from tdar_tf.training.strategy import choose_strategy, use_mixed_precision
+
+
+def fit(
+    settings: Settings,
+    train: Domain,
+    validation: Domain | None,
+    source: Domain | None,
+    workspace: Workspace,
+    parts: Parts | None = None,
+    choices: dict[str, Any] | None = None,
+) -> Fitted:
+    """Trains on `train`, choosing by `validation`, or else following the `choices` of an earlier fit."""
+    choose_strategy()
+    callers_policy = keras.config.dtype_policy()
+    use_mixed_precision(settings.training.mixed_precision)
+    try:
+        return fit_paper(settings, train, validation, source, workspace, parts or Parts(), choices)
+    finally:
+        keras.config.set_dtype_policy(callers_policy)

@@ -1,0 +1,96 @@
+"""Training one Keras model as a stage."""
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tdar_tf.config import TrainingSettings
+from tdar_tf.data.domain import Domain
+from tdar_tf.layers.table import FIXED
+from tdar_tf.pipeline.parts import Parts
+from tdar_tf.pipeline.stages import Stage, Workspace
+from tdar_tf.training.batches import BatchSource
+from tdar_tf.training.cluster import is_chief
+from tdar_tf.training.stage import fit_stage
+from tdar_tf.training.strategy import choose_strategy
+from tdar_tf.training.validation import Validation
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A model with the weights of its best epoch, and how it got there."""
+
+    name: str
+    model: Any
+    stage: Stage
+    curves: dict[str, list[float]]
+    epochs: int
+
+    def fingerprint(self) -> str:
+        return self.stage.key
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Trains models on one domain's rows.
+
+    Attributes:
+        validation: the rows that select each stage's epoch. Without them, `epochs` gives each stage's count.
+        max_steps: the step budget of each stage.
+        shared: the rows and the seed are the same for every target, so the stages go to the shared cache.
+    """
+
+    workspace: Workspace
+    settings: TrainingSettings
+    train: Domain
+    validation: Domain | None
+    seed: int
+    parts: Parts = field(default_factory=Parts)
+    epochs: Mapping[str, int] = field(default_factory=dict)
+    max_steps: int | None = None
+    shared: bool = False
+
+    def fit(self, name: str, model: Any, batches: BatchSource, inputs: Sequence[object], **compiled: Any) -> Trained:
+        """Gives `model` its trained weights. `inputs` is what made it, beyond the rows, and `compiled` its rates."""
+        epochs = self.epochs.get(name, self.settings.epochs)
+        weights = [weight for weight in model.weights if weight.name != FIXED]
+
+        def build(folder: Path) -> None:
+            progress = self.workspace.progress(folder)
+            with choose_strategy().scope():
+                model.compile(**compiled)
+            outcome = fit_stage(
+                model,
+                batches,
+                name=name,
+                epochs=epochs,
+                validation=self._validation(),
+                patience=self.settings.patience,
+                monitor=self.settings.monitor,
+                max_steps=self.max_steps,
+                logs=progress / "logs",
+                backup=progress / "backup",
+                callbacks=self.parts.fresh_callbacks(name, validated=self.validation is not None),
+            )
+            np.savez(folder / "weights.npz", *(weight.numpy() for weight in weights))
+            (folder / "outcome.json").write_text(json.dumps({"curves": outcome.curves, "epochs": outcome.best_epoch}))
+            if is_chief():
+                shutil.copytree(progress / "logs", folder / "logs")
+
+        rows = [self.train, self.validation, self.seed, self.settings, epochs, self.max_steps]
+        shared = self.shared and not self.parts.given
+        stage = self.workspace.stage(name, [rows, self.parts, inputs, compiled], build, shared)
+        with np.load(stage.folder / "weights.npz") as stored:
+            for weight, value in zip(weights, stored.values(), strict=True):
+                weight.assign(value)
+        return Trained(name, model, stage, **json.loads((stage.folder / "outcome.json").read_bytes()))
+
+    def _validation(self) -> Validation | None:
+        if self.validation is None:
+            return None
+        return Validation(self.train, self.validation, max_users=self.settings.validation_users, seed=self.seed)

@@ -1,0 +1,53 @@
+"""Fixtures for every test: a cache of their own, and one small trained run."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+import tdar_tf as tdar
+
+
+class ReviewFiles(NamedTuple):
+    target: Path
+    source: Path
+    items: Path
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TDAR_CACHE", os.fspath(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def review_files(tmp_path_factory):
+    """Generated reviews. The last ten items have a title and no review."""
+    from tdar_tf.data.generated import generate_items, generate_reviews
+
+    files = ReviewFiles(*(tmp_path_factory.mktemp(name) / f"{name}.csv" for name in ReviewFiles._fields))
+    generate_reviews(1200, 120, 60, shop="music").write_csv(files.target)
+    generate_reviews(1500, 100, 60, shop="films", seed=1).write_csv(files.source)
+    generate_items(70, shop="music").write_csv(files.items)
+    return files
+
+
+@pytest.fixture(scope="session")
+def tiny_config():
+    """Small sizes and few epochs, for the default recipe."""
+    return Path(__file__).with_name("tiny.yaml")
+
+
+@pytest.fixture(scope="session")
+def tiny_run(session_cache, review_files, tiny_config, tmp_path_factory):
+    """Shared, so change nothing in it."""
+    target, source, items = review_files
+    return tdar.train(target, source, items=items, config=tiny_config, out=tmp_path_factory.mktemp("tiny") / "run")
+
+
+@pytest.fixture(scope="session")
+def tiny_export(tiny_run, tmp_path_factory):
+    """The version's folder; its parent is the base. Shared, so change nothing in it."""
+    return tiny_run.export(tmp_path_factory.mktemp("export") / "model")

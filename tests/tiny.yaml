@@ -1,0 +1,5 @@
+# The default recipe at a size that trains in seconds.
+text: {dimensions: 8, max_words: 20}
+training: {batch_size: 128, epochs: 3, source_steps: 24}
+tmn: {factors: 4}
+tcf: {factors: 8}
