@@ -3,7 +3,17 @@
 import numpy as np
 import tensorflow as tf
 
-from tdar_tf.layers.encoders import Attention, Batch, Encoded, Encoder, FixedText, row_chunks, squared_norm
+from tdar_tf.layers.encoders import (
+    Attention,
+    Batch,
+    Encoded,
+    Encoder,
+    FixedText,
+    distinct,
+    nothing_like,
+    row_chunks,
+    squared_norm,
+)
 from tdar_tf.layers.part import Part, serializable
 from tdar_tf.layers.products import dot_rows, sum_rows
 from tdar_tf.layers.table import Table
@@ -31,12 +41,11 @@ class WordAttention(Part):
         present = tf.cast(words >= 0, tf.float32)
         # Padding repeats a word of its row at weight 0, so that it touches no other word's key.
         padded = tf.where(words >= 0, words, tf.maximum(words[:, :1], 0))
-        distinct, places = tf.unique(tf.reshape(padded, [-1]))
-        places = tf.reshape(places, tf.shape(words))
-        keys = self.keys(distinct)
+        used, places = distinct(padded)
+        keys = self.keys(used)
         logits = tf.cast(dot_rows(queries, keys, places), tf.float32)
         weights = tf.nn.softmax(logits + (present - 1) * 1e30) * present
-        features = sum_rows(tf.cast(weights, keys.dtype), self.vectors(distinct), places)
+        features = sum_rows(tf.cast(weights, keys.dtype), self.vectors(used), places)
         norms = tf.reduce_sum(tf.gather(squared_norm(keys), places) * present, axis=1)
         return features, weights, norms / tf.maximum(tf.reduce_sum(present, axis=1), 1)
 
@@ -51,13 +60,12 @@ class WordEncoder(Encoder):
         self.rows, self.width = words.shape[0], word_attention.vectors.shape[1]
 
     def call(self, ids: tf.Tensor, batch: Batch) -> Encoded:
-        distinct, places = tf.unique(tf.reshape(ids, [-1]))
-        places = tf.ensure_shape(tf.reshape(places, tf.shape(ids)), ids.shape)
-        queries = self.queries(distinct)
-        features, _, key_norms = self.word_attention(queries, self.words(distinct))
+        rows, places = distinct(ids)
+        queries = self.queries(rows)
+        features, _, key_norms = self.word_attention(queries, self.words(rows))
         text = tf.gather(features, places)
         penalty = self.penalty * tf.gather(squared_norm(queries) + key_norms, places)
-        return Encoded(tf.stop_gradient(text[..., :0]), text, penalty)
+        return Encoded(nothing_like(text), text, penalty)
 
     def attention(self) -> Attention:
         weights = [self.word_attention(self.queries(ids), self.words(ids))[1] for ids in row_chunks(self.rows)]

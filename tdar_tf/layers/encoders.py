@@ -42,6 +42,17 @@ def squared_norm(rows: tf.Tensor) -> tf.Tensor:
     return 0.5 * tf.reduce_sum(rows * rows, axis=-1)
 
 
+def nothing_like(vectors: tf.Tensor) -> tf.Tensor:
+    """Vectors of width 0, for the half of an `Encoded` that an encoder lacks."""
+    return tf.stop_gradient(vectors[..., :0])
+
+
+def distinct(ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The distinct ids, and each id's place among them."""
+    values, places = tf.unique(tf.reshape(ids, [-1]))
+    return values, tf.ensure_shape(tf.reshape(places, tf.shape(ids)), ids.shape)
+
+
 def row_chunks(rows: int) -> list[tf.Tensor]:
     """All ids, in pieces small enough to encode at once."""
     return [tf.range(start, min(start + ROWS_A_CALL, rows)) for start in range(0, rows, ROWS_A_CALL)]
@@ -82,7 +93,7 @@ class FixedText(Encoder):
 
     def call(self, ids: tf.Tensor, batch: Batch) -> Encoded:
         text = self.features(ids)
-        return Encoded(text[..., :0], text, tf.zeros_like(ids, tf.float32))
+        return Encoded(nothing_like(text), text, tf.zeros_like(ids, tf.float32))
 
     def attention(self) -> Attention:
         return Attention(self.vectors.numpy(), self.words.numpy(), self.word_weights.numpy())
@@ -102,7 +113,7 @@ class EmbeddingEncoder(Encoder):
         embedding = self.embeddings(ids)
         penalty = self.penalty * squared_norm(embedding)
         if self.text is None:
-            return Encoded(embedding, tf.stop_gradient(embedding[..., :0]), penalty)
+            return Encoded(embedding, nothing_like(embedding), penalty)
         text = self.text(ids, batch)
         return Encoded(embedding, text.text, penalty + text.penalty)
 

@@ -15,11 +15,13 @@ class Configured:
     def get_config(self) -> dict[str, Any]:
         arguments = list(inspect.signature(type(self).__init__).parameters.values())[1:]
         names = [each.name for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-        return {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in names}
+        # Keras serializes the values. Doing it here too would hide from it which parts are shared.
+        return {name: getattr(self, name) for name in names}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**{name: keras.saving.deserialize_keras_object(value) for name, value in config.items()})
+        stored = {name: value for name, value in config.items() if isinstance(value, dict)}
+        return cls(**config | {name: keras.saving.deserialize_keras_object(value) for name, value in stored.items()})
 
 
 class Part(Configured, keras.layers.Layer):

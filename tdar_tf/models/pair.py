@@ -82,7 +82,8 @@ class PairModel(Model):
         """A float32 copy on one device; None stands for the inner product, which an index can serve."""
         if type(self.interaction) is InnerProduct:
             return None
-        copy = type(self.interaction).from_config(self.interaction.get_config())
+        config, kind = keras.saving.serialize_keras_object(self.interaction), type(self.interaction)
+        copy = keras.saving.deserialize_keras_object(config, custom_objects={kind.__name__: kind})
         for layer in copy._flatten_layers():
             layer.dtype_policy = "float32"
         self._build_interaction(copy)
