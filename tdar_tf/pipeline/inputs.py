@@ -28,36 +28,44 @@ class Inputs(NamedTuple):
 
 
 def read_inputs(
-    target: Data, source: Data | None, items: Data | None, settings: Settings, workspace: Workspace
+    target: Data,
+    source: "Data | None",
+    items: "Data | None",
+    settings: Settings,
+    workspace: Workspace,
+    sequence_tokens: int = 0,
 ) -> Inputs:
     summaries = {}
     logger.info("Reading the target")
-    target_domain, summaries["target"] = read_domain(target, settings.target, items, settings.seed)
+    target_domain, summaries["target"] = read_domain(
+        target, settings.target, items, settings.seed, sequence_tokens=sequence_tokens
+    )
     _show(summaries["target"])
     split = split_domain(target_domain, settings.split, settings.seed, settings.repeats)
     source_domain = None
     if source is not None:
         logger.info("Reading the source")
-        source_domain, summaries["source"] = read_source(source, settings.source, workspace)
+        source_domain, summaries["source"] = read_source(source, settings.source, workspace, sequence_tokens)
         _show(summaries["source"])
     return Inputs(target_domain, split, source_domain, summaries)
 
 
-def read_source(data: Data, settings: ReadSettings, workspace: Workspace) -> tuple[Domain, Summary]:
+def read_source(
+    data: Data, settings: ReadSettings, workspace: Workspace, sequence_tokens: int = 0
+) -> tuple[Domain, Summary]:
     """Through the shared cache, keyed by the content, so that one source serves many targets."""
 
     def build(folder: Path) -> None:
         try:
-            domain, summary = read_domain(data, settings, seed=SOURCE_SEED)
+            domain, summary = read_domain(data, settings, seed=SOURCE_SEED, sequence_tokens=sequence_tokens)
         except InputError as error:
-            raise InputError(
-                f"In the source: {error} The source takes its reading options as settings, such as"
-                " --set source.user_column=NAME or --set source.encoding=NAME."
-            ) from error
+            raise InputError(f"In the source: {error}") from error
         save_domain(domain, folder)
         (folder / "summary.json").write_text(summary.model_dump_json(), encoding="utf-8")
 
-    folder = workspace.stage("source-rows", [content_digest(data), settings], build, shared=True).folder
+    folder = workspace.stage(
+        "source-rows", [content_digest(data), settings, sequence_tokens], build, shared=True
+    ).folder
     return load_domain(folder), Summary.model_validate_json((folder / "summary.json").read_bytes())
 
 

@@ -128,7 +128,7 @@ def fit_tdar(source: Side, target: Side) -> Fitted:
     """Section 4.2: the source starts from its trained TCF, and the target learns from positives alone."""
     tdar, factors, seed = target.settings.tdar, target.settings.tcf.factors, target.trainer.seed
     source_tmn = source.tmn()
-    source_tcf = source.tcf(source_tmn, tdar.source_rate, tdar.source_penalty)
+    source_tcf = source.tcf(source_tmn, source.settings.tdar.source_rate, source.settings.tdar.source_penalty)
     target_tmn = target.tmn()
     with choose_strategy().scope():
         source_model, interaction = source_tcf.model, source_tcf.model.interaction

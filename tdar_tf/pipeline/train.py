@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 
 def train(
     target: Data,
-    source: Data | None = None,
+    source: "Data | None" = None,
     *,
     out: str | Path,
-    items: Data | None = None,
+    items: "Data | None" = None,
     config: str | Path | None = None,
     settings: Mapping[str, object] | None = None,
     seed: int | None = None,

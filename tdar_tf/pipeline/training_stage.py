@@ -1,6 +1,7 @@
 """Training one Keras model as a stage."""
 
 import json
+import logging
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +20,8 @@ from tdar_tf.training.cluster import is_chief
 from tdar_tf.training.stage import fit_stage
 from tdar_tf.training.strategy import choose_strategy
 from tdar_tf.training.validation import Validation
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class Trainer:
                 backup=progress / "backup",
                 callbacks=self.parts.fresh_callbacks(name, validated=self.validation is not None),
             )
+            logger.info("%s: kept epoch %d of %d", name, outcome.best_epoch, len(outcome.curves["loss"]))
             np.savez(folder / "weights.npz", *(weight.numpy() for weight in weights))
             (folder / "outcome.json").write_text(json.dumps({"curves": outcome.curves, "epochs": outcome.best_epoch}))
             if is_chief():
