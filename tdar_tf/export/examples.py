@@ -1,0 +1,37 @@
+"""Requests that take every path through a model, made from its own ids and words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from tdar_tf.retrieval.catalogue import Catalogue
+from tdar_tf.retrieval.contract import SIGNATURES, Arrays, join_ids, request
+
+_KNOWN_USERS = 24
+
+
+def example_requests(catalogue: Catalogue) -> Iterator[tuple[str, Arrays]]:
+    """For each signature, one row alone and then a batch of known users, visitors and strangers."""
+    users = _spread(catalogue.user_ids, _KNOWN_USERS)
+    items = _spread(catalogue.item_ids, _KNOWN_USERS)
+    history, text = join_ids(items[:3]), " ".join(_spread(catalogue.words, 5))
+    empty = {"user_id": "", "history": "", "text": "", "allow": "", "deny": "", "k": 0, "include_seen": False}
+    rows = [
+        *({"user_id": user, "item_id": item} for user, item in zip(users, items, strict=True)),
+        {"user_id": "no such user", "item_id": "no such item"},
+        {"history": history},
+        {"text": text, "k": 3},
+        {"user_id": users[0], "history": history, "text": text, "k": 25},
+        {"user_id": users[1], "allow": join_ids(items), "deny": history, "include_seen": True},
+    ]
+    rows = [empty | {"item_id": items[-1]} | row for row in rows]
+    for name, signature in SIGNATURES.items():
+        for batch in (rows[:1], rows):
+            yield name, request(name, **{field: [row[field] for row in batch] for field in signature.inputs})
+
+
+def _spread(values: pl.Series, count: int) -> list[str]:
+    if values.is_empty():
+        return []
+    return values.gather(np.linspace(0, len(values) - 1, count).astype(np.int64)).to_list()
