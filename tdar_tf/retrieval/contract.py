@@ -99,8 +99,8 @@ def request(signature: str, **values: ArrayLike) -> Arrays:
 
 def check_k(k: int) -> None:
     """Refuses a list length that no signature could return."""
-    if not 1 <= k <= MAX_K:
-        raise InputError(f"k must be from 1 to {MAX_K}, but is {k}.")
+    if k not in range(1, MAX_K + 1):
+        raise InputError(f"k must be from 1 to {MAX_K}, but is {k!r}.")
 
 
 def limit_message(sentence: str) -> str:

@@ -1,0 +1,36 @@
+"""User and item vectors as a trained model has them: the factors of generated long-tail interactions."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+TOPICS = 1000
+TOPICS_A_USER = 3
+
+
+def interactions(users: int, items: int, pairs: int, seed: int = 0) -> sparse.csr_array:
+    """Users pick mostly within a few topics. Activity, topics and the items in a topic all have long tails."""
+    random = np.random.default_rng(seed)
+
+    def long_tail(count: int, draws: int | tuple[int, int], power: float) -> NDArray[np.int64]:
+        return (count * random.random(draws) ** power).astype(np.int64)
+
+    user = long_tail(users, pairs, 1.3)
+    topic = long_tail(TOPICS, (users, TOPICS_A_USER), 2)[user, random.integers(TOPICS_A_USER, size=pairs)]
+    topic = np.where(random.random(pairs) < 0.2, long_tail(TOPICS, pairs, 2), topic)
+    item = random.permutation(items)[long_tail(items // TOPICS, pairs, 3) * TOPICS + topic]
+    return sparse.csr_array((np.ones(pairs, np.float32), (user, item)), (users, items)).sign()
+
+
+def factorise(
+    liked: sparse.csr_array, dimensions: int, seed: int = 0
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """A randomised SVD. Damping popular items keeps a few of them from filling every list, which would be too easy."""
+    weights = (np.maximum(liked.sum(axis=0), 1) ** -0.25).astype(np.float32)
+    matrix = sparse.csr_array(liked * weights)
+    users = np.random.default_rng(seed).standard_normal((liked.shape[0], dimensions), np.float32)
+    for _ in range(3):
+        users = matrix @ (matrix.T @ users)
+        scales, axes = np.linalg.eigh(users.T.astype(np.float64) @ users)
+        users = users @ (axes / np.sqrt(scales)).astype(np.float32)
+    return users, matrix.T @ users

@@ -1,0 +1,100 @@
+"""Inner-product top-10 through a reloaded SavedModel, beside exact search in TFRS and implicit.
+
+Ours also looks up string ids and leaves out seen items. implicit leaves them out too; TFRS does neither.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import tensorflow as tf
+from implicit.cpu.als import AlternatingLeastSquares
+from numpy.typing import NDArray
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from benchmarks.factors import factorise, interactions
+from benchmarks.table import Row, best_time
+from tdar_tf.layers.tfrs import load_tfrs
+from tdar_tf.retrieval.calibration import calibrate
+from tdar_tf.retrieval.catalogue import Catalogue
+from tdar_tf.retrieval.contract import MAX_BATCH
+from tdar_tf.retrieval.embedding import EmbeddingScorer
+from tdar_tf.retrieval.recommender import Recommender
+
+DIMENSIONS = 128
+K = 10
+
+
+class Shop(NamedTuple):
+    liked: sparse.csr_array
+    users: NDArray[np.float32]
+    items: NDArray[np.float32]
+    user_ids: NDArray[np.object_]
+    model: Any
+    label: str
+
+
+def rows(data: Path | None) -> Iterator[Row]:
+    yield from many_users(build(users=50_000, items=100_000, pairs=1_500_000))
+    # A size that the index's constants were not chosen on.
+    yield from many_users(build(users=40_000, items=300_000, pairs=2_000_000))
+    yield one_user(build(users=200_000, items=1_000_000, pairs=6_000_000))
+
+
+def build(users: int, items: int, pairs: int) -> Shop:
+    liked = interactions(users, items, pairs)
+    user_vectors, item_vectors = factorise(liked, DIMENSIONS)
+    user_ids, item_ids = (pl.Series(range(count)).cast(pl.String).str.zfill(7) for count in liked.shape)
+    user, item = liked.nonzero()
+    histories = pl.DataFrame({"user": user.astype(np.int32), "item": item.astype(np.int32), "liked": True})
+    catalogue = Catalogue(user_ids, item_ids, pl.Series([""] * items), pl.Series(dtype=pl.String), histories)
+
+    scorer = EmbeddingScorer(user_vectors, item_vectors).indexed()
+    recommender = Recommender(scorer, catalogue, k=K)
+    label = f"{items:,} items, SVD of generated data, recall@10 {calibrate(recommender, scorer.index):.3f}"
+    with tempfile.TemporaryDirectory() as folder:
+        tf.saved_model.save(recommender, folder, signatures=recommender.signatures())
+        return Shop(liked, user_vectors, item_vectors, user_ids.to_numpy(), tf.saved_model.load(folder), label)
+
+
+def many_users(shop: Shop) -> Iterator[Row]:
+    users = _sample(shop, MAX_BATCH)
+    ids, vectors = tf.constant(shop.user_ids[users]), tf.constant(shop.users[users])
+    brute_force = _brute_force(shop)
+
+    work = f"inner-product top-10 for {len(users):,} users; {shop.label}"
+    ours = best_time(lambda: shop.model.signatures["serving_default"](user_id=ids), 5)
+    yield Row(work, ours, "TFRS BruteForce", best_time(lambda: brute_force(vectors)), "s", 2)
+    yield Row(work, ours, "implicit", _implicit_time(shop, users), "s", 2)
+
+
+def one_user(shop: Shop) -> Row:
+    users = _sample(shop, 50)[:, None]
+    ids, vectors = ([tf.constant(table[user]) for user in users] for table in (shop.user_ids, shop.users))
+    brute_force = _brute_force(shop)
+    ours = best_time(lambda: [shop.model.signatures["serving_default"](user_id=one) for one in ids], 5)
+    theirs = best_time(lambda: [brute_force(one) for one in vectors])
+    each = 1000 / len(users)
+    return Row(f"top-10 for one user; {shop.label}", ours * each, "TFRS BruteForce", theirs * each, "ms", 10)
+
+
+def _sample(shop: Shop, count: int) -> NDArray[np.int64]:
+    return np.random.default_rng(1).choice(np.flatnonzero(np.diff(shop.liked.indptr)), count, replace=False)
+
+
+def _brute_force(shop: Shop) -> Any:
+    return tf.function(load_tfrs().layers.factorized_top_k.BruteForce(k=K).index(tf.constant(shop.items)))
+
+
+def _implicit_time(shop: Shop, users: NDArray[np.int64]) -> float:
+    """The faster of one BLAS thread, which implicit advises, and all of them."""
+    seen = sparse.csr_matrix(shop.liked[users])
+    with threadpool_limits(1, "blas"):
+        als = AlternatingLeastSquares(DIMENSIONS)
+        als.user_factors, als.item_factors = shop.users, shop.items
+        advised = best_time(lambda: als.recommend(users, seen, K))
+    return min(advised, best_time(lambda: als.recommend(users, seen, K)))
