@@ -1,0 +1,121 @@
+"""`export_model` publishes only a model that is whole, finite and portable."""
+
+import json
+import resource
+from contextlib import closing
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tdar_tf.data.generated import generate_reviews
+from tdar_tf.data.reading import read_domain
+from tdar_tf.errors import InputError
+from tdar_tf.export.checks import check_ops, differing_outputs
+from tdar_tf.export.saved_model import export_model
+from tdar_tf.export.servable import Servable
+from tdar_tf.export.versions import list_versions
+from tdar_tf.export.warmup import read_warmup
+from tdar_tf.retrieval import contract
+from tdar_tf.retrieval.catalogue import Catalogue
+from tdar_tf.retrieval.embedding import EmbeddingScorer
+from tdar_tf.retrieval.recommender import Recommender
+
+REVIEWS = generate_reviews(300, 40, 30)
+AVAILABLE = sorted(set(REVIEWS["item_id"]))[:12]
+
+
+def recommender(scorer_class=EmbeddingScorer, one_weight=0.5):
+    domain, _ = read_domain(REVIEWS)
+    random = np.random.default_rng(0)
+    users, items = (random.random((count, 4), np.float32) for count in (domain.user_count, domain.item_count))
+    users[1, 0] = one_weight
+    return Recommender(scorer_class(users, items), Catalogue.from_domain(domain, domain.terms))
+
+
+@pytest.fixture(scope="module")
+def version(tmp_path_factory):
+    base = tmp_path_factory.mktemp("export")
+    return export_model(recommender(), base, k=4, available=AVAILABLE, about={"ndcg@10": 0.25})
+
+
+def contents(base):
+    return {path: path.read_bytes() for path in base.rglob("*") if path.is_file()}
+
+
+def test_k_and_the_available_items_hold_for_known_users_and_strangers(version):
+    with closing(Servable(version)) as servable:
+        answer = servable.run("serving_default", contract.request("serving_default", user_id=["", *REVIEWS["user_id"]]))
+    assert answer["item_id"].shape == (301, 4)
+    assert {item.decode() for item in answer["item_id"].flat} <= {"", *AVAILABLE}
+    assert answer["fallback"].tolist() == [True] + [False] * 300
+
+
+def test_a_version_holds_its_format_and_warms_up_every_signature(version):
+    manifest = json.loads((version / "assets.extra/tdar.json").read_text())
+    assert manifest == {"format": 1, "k": 4, "about": {"ndcg@10": 0.25}}
+    assert {call.signature for call in read_warmup(version)} == set(contract.SIGNATURES)
+
+
+class Unsteady(EmbeddingScorer):
+    def item_vectors(self, items):
+        return super().item_vectors(items) + tf.random.uniform([])
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        ({"one_weight": np.nan}, {}, "NaN or infinity"),
+        ({"scorer_class": Unsteady}, {}, "does not answer as the run does"),
+        ({}, {"k": 0}, "k must be"),
+        ({}, {"keep": 0}, "At least 1 version"),
+        ({}, {"available": ["no such item"]}, "No available item"),
+    ],
+)
+def test_a_refused_export_changes_nothing(version, model, options, message):
+    before = contents(version.parent)
+    with pytest.raises(InputError, match=message):
+        export_model(recommender(**model), version.parent, **{"keep": 1} | options)
+    assert contents(version.parent) == before
+
+
+def test_a_full_disk_changes_nothing(version):
+    model, before = recommender(), contents(version.parent)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, ((version / "saved_model.pb").stat().st_size // 2, limits[1]))
+    try:
+        with pytest.raises(InputError, match=r"Cannot export.*too large"):
+            export_model(model, version.parent, keep=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (contents(version.parent), list(list_versions(version.parent))) == (before, [1])
+
+
+@pytest.mark.parametrize(
+    ("part", "message"),
+    [(lambda x: tf.numpy_function(np.sin, [x], tf.float32), "Python"), (tf.function(tf.sin, jit_compile=True), "XLA")],
+)
+def test_what_stock_tf_serving_cannot_run_is_refused(tmp_path, part, message):
+    signature = tf.function(lambda x: part(x), autograph=False).get_concrete_function(tf.TensorSpec([None]))
+    tf.saved_model.save(tf.Module(), str(tmp_path), signatures=signature)
+    with pytest.raises(InputError, match=message):
+        check_ops(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("items", "scores", "wrong"),
+    [
+        ("abcde", [5, 4, 4.00001, 2, 1], []),
+        ("acbde", [5, 4, 4, 2, 1], []),
+        ("bacde", [5, 4, 4, 2, 1], ["item_id"]),
+        ("abced", [5, 4, 4, 2, 1], ["item_id"]),
+        ("abcde", [5, 4, 4, 2, 1.01], ["score"]),
+        ("abcde", [np.nan, 4, 4, 2, 1], ["score"]),
+        ("abcd", [5, 4, 4, 2], ["item_id", "score"]),
+    ],
+)
+def test_only_rounding_and_the_ties_it_breaks_are_forgiven(items, scores, wrong):
+    expected = {"item_id": np.array([list("abcde")]), "score": np.array([[5.0, 4, 4, 2, 1]])}
+    assert (
+        differing_outputs(expected, {"item_id": np.array([list(items)]), "score": np.array([scores], float)}) == wrong
+    )
