@@ -1,8 +1,14 @@
 """User and item vectors as a trained model has them: the factors of generated long-tail interactions."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
+
+from tdar_tf.retrieval.calibration import calibrate
+from tdar_tf.retrieval.catalogue import Catalogue
+from tdar_tf.retrieval.embedding import EmbeddingScorer
+from tdar_tf.retrieval.recommender import Recommender
 
 TOPICS = 1000
 TOPICS_A_USER = 3
@@ -34,3 +40,18 @@ def factorise(
         scales, axes = np.linalg.eigh(users.T.astype(np.float64) @ users)
         users = users @ (axes / np.sqrt(scales)).astype(np.float32)
     return users, matrix.T @ users
+
+
+def indexed_recommender(
+    liked: sparse.csr_array, user_vectors: NDArray[np.float32], item_vectors: NDArray[np.float32]
+) -> tuple[Recommender, str]:
+    """A calibrated Recommender, and a label that gives its size and recall."""
+    user_ids, item_ids = (pl.Series(range(count)).cast(pl.String).str.zfill(7) for count in liked.shape)
+    user, item = liked.nonzero()
+    histories = pl.DataFrame({"user": user.astype(np.int32), "item": item.astype(np.int32), "liked": True})
+    catalogue = Catalogue(user_ids, item_ids, pl.Series([""] * len(item_ids)), pl.Series(dtype=pl.String), histories)
+
+    scorer = EmbeddingScorer(user_vectors, item_vectors).indexed()
+    recommender = Recommender(scorer, catalogue)
+    recall = calibrate(recommender, scorer.index)
+    return recommender, f"{len(item_ids):,} items, SVD of generated data, recall@10 {recall:.3f}"

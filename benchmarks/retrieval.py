@@ -9,24 +9,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 import tensorflow as tf
 from implicit.cpu.als import AlternatingLeastSquares
 from numpy.typing import NDArray
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from benchmarks.factors import factorise, interactions
+from benchmarks.factors import factorise, indexed_recommender, interactions
 from benchmarks.table import Row, best_time
 from tdar_tf.layers.tfrs import load_tfrs
-from tdar_tf.retrieval.calibration import calibrate
-from tdar_tf.retrieval.catalogue import Catalogue
-from tdar_tf.retrieval.contract import MAX_BATCH
-from tdar_tf.retrieval.embedding import EmbeddingScorer
-from tdar_tf.retrieval.recommender import Recommender
+from tdar_tf.retrieval.contract import DEFAULT_K, MAX_BATCH
 
 DIMENSIONS = 128
-K = 10
 
 
 class Shop(NamedTuple):
@@ -48,17 +42,11 @@ def rows(data: Path | None) -> Iterator[Row]:
 def build(users: int, items: int, pairs: int) -> Shop:
     liked = interactions(users, items, pairs)
     user_vectors, item_vectors = factorise(liked, DIMENSIONS)
-    user_ids, item_ids = (pl.Series(range(count)).cast(pl.String).str.zfill(7) for count in liked.shape)
-    user, item = liked.nonzero()
-    histories = pl.DataFrame({"user": user.astype(np.int32), "item": item.astype(np.int32), "liked": True})
-    catalogue = Catalogue(user_ids, item_ids, pl.Series([""] * items), pl.Series(dtype=pl.String), histories)
-
-    scorer = EmbeddingScorer(user_vectors, item_vectors).indexed()
-    recommender = Recommender(scorer, catalogue, k=K)
-    label = f"{items:,} items, SVD of generated data, recall@10 {calibrate(recommender, scorer.index):.3f}"
+    recommender, label = indexed_recommender(liked, user_vectors, item_vectors)
+    user_ids = recommender.catalogue.user_ids.to_numpy()
     with tempfile.TemporaryDirectory() as folder:
         tf.saved_model.save(recommender, folder, signatures=recommender.signatures())
-        return Shop(liked, user_vectors, item_vectors, user_ids.to_numpy(), tf.saved_model.load(folder), label)
+        return Shop(liked, user_vectors, item_vectors, user_ids, tf.saved_model.load(folder), label)
 
 
 def many_users(shop: Shop) -> Iterator[Row]:
@@ -87,7 +75,7 @@ def _sample(shop: Shop, count: int) -> NDArray[np.int64]:
 
 
 def _brute_force(shop: Shop) -> Any:
-    return tf.function(load_tfrs().layers.factorized_top_k.BruteForce(k=K).index(tf.constant(shop.items)))
+    return tf.function(load_tfrs().layers.factorized_top_k.BruteForce(k=DEFAULT_K).index(tf.constant(shop.items)))
 
 
 def _implicit_time(shop: Shop, users: NDArray[np.int64]) -> float:
@@ -96,5 +84,5 @@ def _implicit_time(shop: Shop, users: NDArray[np.int64]) -> float:
     with threadpool_limits(1, "blas"):
         als = AlternatingLeastSquares(DIMENSIONS)
         als.user_factors, als.item_factors = shop.users, shop.items
-        advised = best_time(lambda: als.recommend(users, seen, K))
-    return min(advised, best_time(lambda: als.recommend(users, seen, K)))
+        advised = best_time(lambda: als.recommend(users, seen, DEFAULT_K))
+    return min(advised, best_time(lambda: als.recommend(users, seen, DEFAULT_K)))
