@@ -4,7 +4,7 @@ import gc
 
 import typer
 
-from tdar_tf.cli import answers, demo, runs, serving
+from tdar_tf.cli import answers, demo, runs, serving, study
 from tdar_tf.cli.command import Command, guarded
 
 app = typer.Typer(
@@ -28,6 +28,9 @@ for function in (
     serving.export,
     serving.serve,
     serving.query,
+    study.tune,
+    study.compare,
+    study.reproduce,
 ):
     app.command(cls=Command)(guarded(function))
 

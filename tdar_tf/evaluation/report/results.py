@@ -21,6 +21,7 @@ DOTS_A_DOMAIN = 400
 CURVE_GROUPS = {"validation": "val_", "loss": "loss", "classifiers' accuracy": "accuracy"}
 
 Curves = Mapping[str, Mapping[str, Sequence[float]]]
+Tables = Mapping[str, Mapping[str, NDArray[np.floating]]]
 Domains = tuple[NDArray[np.floating], NDArray[np.floating]]
 
 
@@ -33,6 +34,8 @@ class Report:
         facts: labelled lines about the data and the settings.
         curves: each stage's logs, as in a Keras `History`.
         alignment: source and target vectors, under titles such as "Before" and "After".
+        samples_from: the model behind the samples, if it is not the first.
+        tuning: how each model was tuned.
         sections: more to show after the quality.
     """
 
@@ -43,6 +46,8 @@ class Report:
     curves: Curves = field(default_factory=dict)
     alignment: Mapping[str, Domains] = field(default_factory=dict)
     samples: Sequence[Sample] = ()
+    samples_from: str = ""
+    tuning: Mapping[str, str] = field(default_factory=dict)
     sections: Sequence[Section] = ()
 
 
@@ -53,7 +58,7 @@ def write_report(path: Path, report: Report) -> None:
             "Quality on the test rows",
             f"{next(iter(results.values()))[0].describe()} Ranges are 95% intervals. "
             "The p-values are from paired tests, Holm-corrected over every pair of models.",
-            [standings(results), _all_metrics(results)],
+            [standings(results, report.tuning), _all_metrics(results)],
             [by_cutoff(results, "ndcg"), by_cutoff(results, "f1")],
         ),
         Section(
@@ -63,7 +68,7 @@ def write_report(path: Path, report: Report) -> None:
         ),
         *report.sections,
         Section(
-            "Sample users",
+            f"Sample users of {report.samples_from or next(iter(results))}",
             "Drawn at random. Beside an item are the words that it shares with the user, by the model's own weights.",
             samples=report.samples,
         ),
@@ -78,7 +83,7 @@ def write_report(path: Path, report: Report) -> None:
     write_page(path, report.title, report.verdict, sections)
 
 
-def standings(results: Results) -> Table:
+def standings(results: Results, tuning: Mapping[str, str]) -> Table:
     """The main metrics of each model, and how far it lies from the first."""
     first = next(iter(results))
     metrics = [HEADLINE, "f1@2", f"recall@{HEADLINE_CUTOFF}"]
@@ -92,10 +97,21 @@ def standings(results: Results) -> Table:
                 *(estimate(values(repeats, metric)) for metric in metrics),
                 f"{np.mean([coverage(each) for each in repeats]):.1%}",
                 *([gap, f"{gap.p_value:.2g}"] if gap else ["", ""]),
+                *([tuning[name]] if tuning else []),
             ]
         )
     names = [metric.upper() for metric in metrics]
-    return Table(["Model", *names, "Catalogue coverage", f"Lead of {first}", "p"], rows, bars=1)
+    headers = ["Model", *names, "Catalogue coverage", f"Lead of {first}", "p", *(["Tuning"] if tuning else [])]
+    return Table(headers, rows, bars=1)
+
+
+def before_and_after(before: Tables, after: Tables) -> dict[str, Domains]:
+    """A report's `alignment`, from vectors by "users" or "items" and then by "source" or "target"."""
+    return {
+        f"{kind.capitalize()} {when}": (tables[kind]["source"], tables[kind]["target"])
+        for kind in before
+        for when, tables in (("before", before), ("after", after))
+    }
 
 
 def _all_metrics(results: Results) -> Table:

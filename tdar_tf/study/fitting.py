@@ -1,0 +1,130 @@
+"""How each kind of model is fitted. TensorFlow is imported inside the functions, so that bad input shows first."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from tdar_tf.evaluation.mmd import mmd
+from tdar_tf.presets import changed
+from tdar_tf.study.job import SEQUENCE_TOKENS, Job
+
+if TYPE_CHECKING:
+    from tdar_tf.pipeline.fitted import Fitted
+    from tdar_tf.pipeline.paper import Side
+
+
+def by_recipe(job: Job) -> Fitted:
+    """As `train` does. Under the paper's settings that is TDAR, or TCF without a source."""
+    from tdar_tf.pipeline.recipe import fit
+
+    return fit(job.settings, job.train, job.validation, job.source, job.workspace)
+
+
+def tmn(job: Job) -> Fitted:
+    target, _ = _sides(job)
+    trained = target.tmn()
+    return _fitted(trained.model.scorer(), target.vocabulary.words, {trained.name: trained.curves})
+
+
+def baseline(job: Job) -> Fitted:
+    """Until tuned, a baseline has the rate, penalty and size that the settings give TCF."""
+    from tdar_tf.models.baselines.fit import fit_baseline
+    from tdar_tf.models.baselines.inputs import BaselineData, BaselineSettings
+    from tdar_tf.pipeline.paper import vocabulary_of
+
+    settings, training = job.settings, job.settings.training
+    target, source = _sides(job)
+    rows = source.trainer.train if source else None
+    vocabulary = vocabulary_of([rows, job.train], settings.text, job.workspace) if rows else target.vocabulary
+    data = BaselineData(
+        job.train, job.validation, rows, vocabulary, target.tmn().model if job.model == "wtcf" else None
+    )
+    untuned = BaselineSettings(
+        **settings.tcf.model_dump(include={"rate", "penalty", "factors"}),
+        **settings.tdar.model_dump(include={"classifier_rate", "adversarial_rate"}),
+        **training.model_dump(include={"batch_size", "negatives", "epochs", "patience", "monitor", "source_steps"}),
+        max_tokens=SEQUENCE_TOKENS,
+    )
+    model = fit_baseline(job.model, data, replace(untuned, **job.own), settings.seed)
+    return _fitted(model.scorer(), vocabulary.words, {job.model: model.history.history})
+
+
+def als(job: Job) -> Fitted:
+    """implicit's factors, ranked by our own Recommender."""
+    from implicit.cpu.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
+
+    from tdar_tf.retrieval.embedding import EmbeddingScorer
+
+    options = {"factors": job.settings.tcf.factors, **job.own}
+    with threadpool_limits(1, "blas"):  # implicit has threads of its own.
+        model = AlternatingLeastSquares(**options, random_state=job.settings.seed)
+        model.fit(sparse.csr_matrix(job.train.liked()), show_progress=False)
+    return _fitted(EmbeddingScorer(model.user_factors, model.item_factors), pl.Series(dtype=pl.String), {})
+
+
+def source_quality(job: Job) -> float:
+    """The source's own TCF on the source's validation rows."""
+    source, _ = _source_and_target(job)
+    tdar = job.settings.tdar
+    trained = source.tcf(source.tmn(), tdar.source_rate, tdar.source_penalty)
+    return max(trained.curves[f"val_{job.settings.training.monitor}"])
+
+
+def classifier_accuracy(job: Job) -> float:
+    """With nothing but the classifiers learning."""
+    return _accuracy(job, "source_rate", "target_rate", "adversarial_rate")
+
+
+def classifier_confusion(job: Job) -> float:
+    """With the adversary against them: 1 when they are at chance, 0 when they are always right or always wrong."""
+    return 1 - 2 * abs(_accuracy(job, "source_rate", "target_rate") - 0.5)
+
+
+def text_distance(job: Job) -> float:
+    """The MMD between the domains' TMN features: the mean of the users' and the items'."""
+    source, target = (side.tmn().model.tables() for side in _source_and_target(job))
+    return float(
+        np.mean([mmd(*(_with_words(rows.text) for rows in kind)) for kind in zip(source, target, strict=True)])
+    )
+
+
+def _accuracy(job: Job, *stopped_rates: str) -> float:
+    from tdar_tf.pipeline.paper import fit_tdar
+
+    source, target = _source_and_target(job)
+    stopped = changed(job.settings, {f"tdar.{rate}": 0 for rate in stopped_rates})
+    curves = fit_tdar(source, replace(target, settings=stopped)).curves["tdar"]
+    return (curves["user_accuracy"][-1] + curves["item_accuracy"][-1]) / 2
+
+
+def _with_words(features: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Rows with no training text would measure sparsity, not subject."""
+    present = features.any(axis=1)
+    return features[present] if present.sum() > 1 else features
+
+
+def _fitted(scorer: object, words: pl.Series, curves: dict[str, dict[str, list[float]]]) -> Fitted:
+    from tdar_tf.pipeline.fitted import Fitted
+
+    return Fitted(scorer, words, curves, choices={}, after={})
+
+
+def _sides(job: Job) -> tuple[Side, Side | None]:
+    from tdar_tf.pipeline.paper import sides
+    from tdar_tf.pipeline.training_stage import Trainer
+
+    trainer = Trainer(job.workspace, job.settings.training, job.train, job.validation, job.settings.seed)
+    return sides(job.settings, trainer, job.source)
+
+
+def _source_and_target(job: Job) -> tuple[Side, Side]:
+    target, source = _sides(job)
+    assert source is not None
+    return source, target

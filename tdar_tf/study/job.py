@@ -1,0 +1,31 @@
+"""One fit of one model: its settings and the rows that it may see."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from tdar_tf.config import Settings
+from tdar_tf.data.domain import Domain
+from tdar_tf.pipeline.stages import Workspace
+
+# What tuning decides. A name with a dot is a setting of the recipe; one without belongs to a baseline.
+Choices = dict[str, Any]
+
+# The running words that CoNN and Rec-DAN read for each user and item.
+SEQUENCE_TOKENS = 64
+
+
+@dataclass(frozen=True)
+class Job:
+    """There are no test rows here. `own` holds the choices that are not in `settings`."""
+
+    model: str
+    settings: Settings
+    own: Choices
+    train: Domain
+    validation: Domain
+    source: Domain | None
+    workspace: Workspace
+
+
+Measure = Callable[[Job], float]
