@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from typer.testing import CliRunner
 
 import tdar_tf as tdar
+from tdar_tf.cli import app
 
 
 class ReviewFiles(NamedTuple):
@@ -20,6 +22,18 @@ def session_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TDAR_CACHE", os.fspath(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Runs `tdar` in this process, and checks its exit status."""
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -53,6 +53,7 @@ def write_results(folder: Path, name: str, inputs: Inputs, settings: Settings, f
         "source_used": selected.source_used,
         "adversary_weight": selected.adversary_weight,
         "refit": settings.refit,
+        "repeats": settings.repeats,
         "index_recall": recall,
         "choices": selected.choices,
         "data": {domain: summary.model_dump() for domain, summary in inputs.summaries.items()},

@@ -35,7 +35,6 @@ class Run:
         run.export("models/shop")
 
     Attributes:
-        settings: the resolved settings.
         metrics: the figures and facts that `train` recorded, as in metrics.json.
         summary: the lines that `train` ended with.
     """
@@ -43,10 +42,15 @@ class Run:
     def __init__(self, stored: RunFolder, custom_objects: Mapping[str, type]) -> None:
         self._stored, self._custom_objects = stored, custom_objects
         self.folder = stored.path
-        with stored.reading("config.yaml") as config, stored.reading("metrics.json") as metrics:
-            self.settings = validated(Settings, read_yaml(config))
+        with stored.reading("metrics.json") as metrics:
             self.metrics: dict[str, Any] = json.loads(metrics.read_bytes())
         self.summary: list[str] = self.metrics.pop("summary")
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The resolved settings. Serving reads none of them, so a run outlives a change to the recipe's."""
+        with self._stored.reading("config.yaml") as config:
+            return validated(Settings, read_yaml(config))
 
     @cached_property
     def evaluated(self) -> "Recommender":
@@ -56,7 +60,7 @@ class Run:
     @cached_property
     def served(self) -> "Recommender":
         """The model refitted on all rows, or the evaluated one where the recipe does not refit."""
-        return self._model("models/served") if self.settings.refit else self.evaluated
+        return self._model("models/served") if self.metrics["refit"] else self.evaluated
 
     def recommend(
         self,
@@ -156,4 +160,4 @@ class Run:
         from tdar_tf.pipeline.models import load_model
 
         with self._stored.reading(name) as folder:
-            return load_model(folder, self.settings.repeats, self._custom_objects)
+            return load_model(folder, self.metrics["repeats"], self._custom_objects)
