@@ -1,6 +1,8 @@
 """Batches of text to sparse word counts, with no Python string for a review or a word."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from tdar_tf.data.counts import ones_at, padded, positions, recolumn, renumber
-from tdar_tf.data.tokens import split_words, strip_markup, tokenize
+from tdar_tf.data.tokens import LONGEST_WORD, split_words, strip_markup, tokenize
+
+THREADS = min(pl.thread_pool_size(), 8)
 
 
 class WordCounts(NamedTuple):
@@ -28,31 +32,58 @@ def count_words(texts: pl.Series, sequence_tokens: int = 0) -> WordCounts:
 
     No word rule reaches across a space, so the rules need to see each distinct piece between spaces only once.
     """
-    plain = strip_markup(texts.fill_null("")).rechunk().to_arrow().cast(pa.large_string())
-    split = pc.ascii_split_whitespace(plain)
+    split = pc.ascii_split_whitespace(_with_plain_ascii(strip_markup(texts.fill_null(""))))
     pieces = pc.dictionary_encode(split.values)
-    found = pieces.indices.to_numpy()
-    piece_counts = sparse.csr_array(
-        (np.ones(len(found), np.float32), found, split.offsets.to_numpy()), shape=(len(texts), len(pieces.dictionary))
-    )
-    words = _flatten(split_words(pl.Series(pieces.dictionary)))
+    found, ends = np.from_dlpack(pieces.indices), np.from_dlpack(split.offsets)
+    piece_count = len(pieces.dictionary)
+    piece_counts = sparse.csr_array((np.ones(len(found), np.float32), found, ends), shape=(len(texts), piece_count))
+    words = _words_of_pieces(pl.Series("word", pieces.dictionary))
     terms = words["word"].unique().sort()
-    counts = piece_counts @ ones_at(
-        words["index"], positions(words["word"], terms), (piece_counts.shape[1], len(terms))
-    )
-    first = _flatten(tokenize(texts if sequence_tokens else texts.clear()).list.head(sequence_tokens))
-    shape = len(texts), sequence_tokens
-    sequences = padded(first["index"].to_numpy(), positions(first["word"], terms).to_numpy(), shape)
-    # Transposing twice sorts each row's terms in linear time.
-    return WordCounts(counts.tocsc().tocsr(), terms, sequences)
+    # By columns, repeats merge and each text's terms come out sorted, all in linear time.
+    piece_counts = piece_counts.tocsc()
+    piece_counts.sum_duplicates()
+    counts = piece_counts @ ones_at(words["index"], positions(words["word"], terms), (piece_count, len(terms)))
+    return WordCounts(counts.tocsr(), terms, _first_terms(texts, terms, sequence_tokens))
 
 
 def stack_counts(batches: Sequence[WordCounts]) -> WordCounts:
     """The batches' rows one after another, by all of their terms."""
     terms = pl.concat([batch.terms for batch in batches]).unique().sort()
-    counts, _, sequences = zip(*(batch.by(terms) for batch in batches), strict=True)
+    with ThreadPoolExecutor(THREADS) as pool:
+        counts, _, sequences = zip(*pool.map(lambda batch: batch.by(terms), batches), strict=True)
     return WordCounts(sparse.vstack(counts, format="csr"), terms, np.concatenate(sequences))
 
 
-def _flatten(words: pl.Series) -> pl.DataFrame:
-    return words.to_frame("word").with_row_index().explode("word").drop_nulls()
+def _first_terms(texts: pl.Series, terms: pl.Series, count: int) -> NDArray[np.int32]:
+    if not count:
+        return np.empty((len(texts), 0), np.int32)
+    first = _flatten(pl.int_range(len(texts), eager=True), tokenize(texts).list.head(count))
+    return padded(first["index"].to_numpy(), positions(first["word"], terms).to_numpy(), (len(texts), count))
+
+
+@cache
+def _ascii_table() -> bytes:
+    """What the word rules make of each ASCII character. Other bytes stay."""
+    words = split_words(pl.Series(map(chr, range(128)))).list.first().fill_null(" ")
+    return "".join(words).encode() + bytes(range(128, 256))
+
+
+def _with_plain_ascii(texts: pl.Series) -> pa.Array:
+    """The rules applied to the ASCII bytes alone, which is quick and leaves most pieces as finished words."""
+    array = texts.rechunk().to_arrow().cast(pa.large_string())
+    valid, ends, characters = array.buffers()
+    plain = pa.py_buffer(characters.to_pybytes().translate(_ascii_table()))
+    return pa.Array.from_buffers(array.type, len(array), [valid, ends, plain], offset=array.offset)
+
+
+def _words_of_pieces(pieces: pl.Series) -> pl.DataFrame:
+    """Each `word` with the `index` of its piece."""
+    size = pieces.str.len_bytes()
+    finished = (size == pieces.str.len_chars()) & size.is_between(1, LONGEST_WORD)
+    table = pieces.to_frame().with_row_index()
+    rest = table.filter(~finished)
+    return pl.concat([table.filter(finished), _flatten(rest["index"], split_words(rest["word"]))])
+
+
+def _flatten(index: pl.Series, words: pl.Series) -> pl.DataFrame:
+    return pl.DataFrame({"index": index, "word": words}).explode("word").drop_nulls()

@@ -8,6 +8,7 @@ from tdar_tf.errors import InputError
 _DAY = 86_400
 _SPREADSHEET_DAYS = 20_000, 80_000
 _SPREADSHEET_1970 = 25_569
+_PACKED = r"^((?:19|20)\d\d)(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"
 _CLOCK = (
     r"(?:t|\bat |\b)(?<hour>\d{1,2}):(?<minute>[0-5]\d)(?::(?<second>[0-6]\d)(?:[.,]\d+)?)?\s*(?:(?<half>[ap])\.?m\.?)?"
     r"\s*(?:z|utc|gmt)?\s*(?:(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?"
@@ -52,7 +53,7 @@ def _from_numbers(numbers: pl.DataFrame) -> pl.DataFrame:
 
 
 def _from_text(texts: pl.DataFrame, order: str | None) -> pl.DataFrame:
-    lower = pl.col("cell").str.to_lowercase()
+    lower = pl.col("cell").str.to_lowercase().str.replace(_PACKED, "$1-$2-$3 $4:$5:$6")
     texts = texts.select("cell", day=lower.str.replace(_CLOCK, " "), clock=lower.str.extract_groups(_CLOCK))
     days = _read_days(texts["day"].unique(maintain_order=True), order)
     return texts.join(days, on="day", maintain_order="left").select("cell", seconds=pl.col("midnight") + _clock())
@@ -72,7 +73,8 @@ def _clock() -> pl.Expr:
 
 
 def _read_days(days: pl.Series, order: str | None) -> pl.DataFrame:
-    tidy = days
+    # 24-01-15 may start with its year, so it is read only in a stated order.
+    tidy = days if order else days.str.replace(r"^\d\d-\d\d-\d\d\b", "")
     for pattern, replacement in _TIDYING:
         tidy = tidy.str.replace_all(pattern, replacement)
 

@@ -1,6 +1,5 @@
-"""Typed tables (frames, Parquet, xlsx) as batches of text cells, a column for each role."""
+"""Typed tables (frames and Parquet) as batches of text cells, a column for each role."""
 
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ HEADER_SEARCH = 30
 
 def frame_batches(frame: Any, layout: Layout) -> Iterator[pl.DataFrame]:
     table = _to_polars(frame)
-    yield from _in_batches(_as_text(table, layout.find(table.columns)))
+    yield from text_batches(table, layout.find(table.columns))
 
 
 def frame_digest(frame: Any) -> str:
@@ -37,36 +36,11 @@ def parquet_batches(path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
     names = table.collect_schema().names()
     places = layout.find(names)
     for batch in table.select(pl.nth(place).alias(role) for role, place in places.items()).collect_batches():
-        yield from _in_batches(_as_text(batch, {role: place for place, role in enumerate(places)}))
-
-
-def workbook_batches(path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
-    """Every visible sheet with the best header, so that a cover sheet is skipped and a second page is not."""
-    import fastexcel
-
-    with zipfile.ZipFile(path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-    limits.check_size(unpacked, path.stat().st_size, limits.WORKBOOK_BYTES)
-    try:
-        book = fastexcel.read_excel(path.read_bytes())
-        sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]
-        tables = [sheet.to_polars() for sheet in sheets if sheet.visible == "visible" and sheet.height]
-    except fastexcel.FastExcelError as error:
-        raise InputError("It is a zip archive, but no readable xlsx workbook. Unpack it, or save it again.") from error
-    headed = [_below_header(table, layout) for table in tables]
-    usable = [(names, table) for names, table in headed if layout.score(names) >= len(layout.required)]
-    for names, table in usable or headed[:1]:
-        yield from _in_batches(_as_text(without_empty_rows(table), layout.find(names)))
+        yield from text_batches(batch, {role: place for place, role in enumerate(places)})
 
 
 def without_empty_rows(cells: pl.DataFrame) -> pl.DataFrame:
     return cells.filter(pl.any_horizontal(pl.all().str.contains(r"\S")))
-
-
-def _below_header(table: pl.DataFrame, layout: Layout) -> tuple[list[str], pl.DataFrame]:
-    rows = [[cell or "" for cell in row] for row in table.head(HEADER_SEARCH).rows()]
-    header = max(range(len(rows)), key=lambda row: (layout.score(rows[row]), sum(map(bool, rows[row])) > 1))
-    return rows[header], table.slice(header + 1)
 
 
 def _to_polars(frame: Any) -> pl.DataFrame:
@@ -89,10 +63,6 @@ def cell_text(value: object) -> str | None:
     return str(value).removesuffix(".0")
 
 
-def _as_text(table: pl.DataFrame, places: dict[str, int]) -> pl.DataFrame:
-    return pl.DataFrame({role: _column_text(table.to_series(place), role) for role, place in places.items()})
-
-
 def _column_text(column: pl.Series, role: str) -> pl.Series:
     if column.dtype.is_nested():
         return pl.Series(map(cell_text, column.to_list()), dtype=pl.String)
@@ -105,7 +75,9 @@ def _column_text(column: pl.Series, role: str) -> pl.Series:
     return text.str.replace(r"\.0+$", "") if column.dtype.is_numeric() else text
 
 
-def _in_batches(cells: pl.DataFrame) -> Iterator[pl.DataFrame]:
+def text_batches(table: pl.DataFrame, places: dict[str, int]) -> Iterator[pl.DataFrame]:
+    """The roles' columns as text, in batches of about `LINE_BYTES`."""
+    cells = pl.DataFrame({role: _column_text(table.to_series(place), role) for role, place in places.items()})
     sizes = cells.select(pl.sum_horizontal(pl.all().str.len_bytes().cast(pl.Int64))).to_series()
     start = 0
     for length in (sizes.cum_sum() // limits.LINE_BYTES).rle().struct["len"]:

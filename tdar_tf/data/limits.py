@@ -7,6 +7,7 @@ TEXT_CHARACTERS = 1_000_000
 LINE_BYTES = 8 * 2**20
 FILE_BYTES = 100 * 2**30
 WORKBOOK_BYTES = 2 * 2**30
+SHEET_CELLS = 50_000_000
 ROWS = 500_000_000
 PACKING = 200
 """How many times its own size a file may unpack to, beyond `ALWAYS_UNPACKED` bytes. Reviews reach about 5."""

@@ -28,7 +28,7 @@ _DECODER = json.JSONDecoder(
 
 def record_batches(path: Path, layout: Layout, encoding: str) -> Iterator[pl.DataFrame]:
     with open_text(path, encoding) as text:
-        for records in filter(None, _read_records(text, path.stat().st_size)):
+        for records in filter(None, _read_records(text)):
             # Keys are optional, so each batch is asked afresh.
             names = list({str(name): None for record in records for name in record})
             yield pl.DataFrame({role: _column(records, names[place]) for role, place in layout.find(names).items()})
@@ -37,18 +37,14 @@ def record_batches(path: Path, layout: Layout, encoding: str) -> Iterator[pl.Dat
 def _column(records: list[Record], name: str) -> pl.Series:
     # Encoding mends the half of a surrogate pair that JSON allows and UTF-8 does not.
     cells = (cell_text(record.get(name)) for record in records)
-    return pl.Series([cell and cell.encode(errors="replace") or None for cell in cells], dtype=pl.Binary).cast(
-        pl.String
-    )
+    return pl.Series([(cell or "").encode(errors="replace") for cell in cells], dtype=pl.Binary).cast(pl.String)
 
 
-def _read_records(text: IO[str], packed: int) -> Iterator[list[Record]]:
+def _read_records(text: IO[str]) -> Iterator[list[Record]]:
     """Objects one after another, with or without an array's brackets and commas."""
-    rest, line, unpacked, open_arrays = "", 1, 0, 0
+    rest, line, open_arrays = "", 1, 0
     while True:
         more = text.read(limits.LINE_BYTES)
-        unpacked += len(more)
-        limits.check_size(unpacked, packed)
         buffer, place, records = rest + more, 0, []
         while True:
             between = _BETWEEN.match(buffer, place)[0]  # type: ignore[index]
@@ -60,11 +56,13 @@ def _read_records(text: IO[str], packed: int) -> Iterator[list[Record]]:
             place = decoded[1]
         yield records
         rest, line = buffer[place:], line + buffer.count("\n", 0, place)
-        if len(rest) > limits.LINE_BYTES or (not more and (rest or open_arrays)):
+        if len(rest) > limits.LINE_BYTES or (rest and not more):
             raise InputError(
                 f"Line {line} starts no whole JSON object within the limit of {limits.LINE_BYTES // 2**20} MiB: "
                 f"{rest[:60]!r}. Mend it, or export the file again if it was cut short."
             )
+        if not more and open_arrays:
+            raise InputError("It ends before its array does. Export it again.")
         if not more:
             return
 

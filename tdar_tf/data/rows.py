@@ -8,7 +8,7 @@ import polars as pl
 
 from tdar_tf.config import ReadSettings
 from tdar_tf.data.columns import Layout, option
-from tdar_tf.data.counting import WordCounts, count_words, stack_counts
+from tdar_tf.data.counting import THREADS, WordCounts, count_words, stack_counts
 from tdar_tf.data.dates import parse_dates
 from tdar_tf.data.files import Data
 from tdar_tf.data.streams import reading
@@ -47,12 +47,11 @@ def with_counts(batches: Batches, sequence_tokens: int = 0) -> Iterator[tuple[pl
         text = cells["text"].fill_null("") if "text" in cells else pl.repeat("", len(cells), eager=True)
         return cells.with_columns(text=text.hash()), count_words(text, sequence_tokens)
 
-    threads = min(pl.thread_pool_size(), 8)
     waiting: deque[Future[tuple[pl.DataFrame, WordCounts]]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         for cells in batches:
             waiting.append(pool.submit(count, cells))
-            if len(waiting) > threads:
+            if len(waiting) > THREADS:
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)
 

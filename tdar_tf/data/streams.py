@@ -24,8 +24,23 @@ def is_gzip(path: Path) -> bool:
         return file.read(2) == b"\x1f\x8b"
 
 
+class _Unpacking(gzip.GzipFile):
+    """Refuses to unpack to far more than its own size."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        return self._checked(super().read(size))
+
+    def read1(self, size: int = -1) -> bytes:
+        return self._checked(super().read1(size))
+
+    def _checked(self, block: bytes) -> bytes:
+        limits.check_size(self.tell(), self.fileobj.tell())  # type: ignore[union-attr]
+        return block
+
+
 def open_bytes(path: Path) -> IO[bytes]:
-    return cast(IO[bytes], gzip.open(path)) if is_gzip(path) else path.open("rb")  # noqa: SIM115
+    limits.check_size(path.stat().st_size, path.stat().st_size)
+    return cast(IO[bytes], _Unpacking(path)) if is_gzip(path) else path.open("rb")
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:

@@ -1,5 +1,6 @@
 """Any file or frame as batches of text cells, a column for each role. A file's content tells its format."""
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,11 +9,12 @@ import polars as pl
 
 from tdar_tf.data import limits
 from tdar_tf.data.columns import Layout
-from tdar_tf.data.delimited import delimited_batches
+from tdar_tf.data.delimited import START_CHARACTERS, delimited_batches
 from tdar_tf.data.files import Data, is_frame, resolve_files
-from tdar_tf.data.frames import frame_batches, parquet_batches, workbook_batches
+from tdar_tf.data.frames import frame_batches, parquet_batches
 from tdar_tf.data.records import JSON_START, record_batches
 from tdar_tf.data.streams import BYTE_ORDER_MARK, is_gzip, open_bytes, open_text
+from tdar_tf.data.workbooks import workbook_batches
 from tdar_tf.errors import InputError
 
 Batches = Iterator[pl.DataFrame]
@@ -31,7 +33,6 @@ def tables(data: Data, layout: Layout, encoding: str) -> Iterator[tuple[str, Bat
 
 
 def _file_batches(path: Path, layout: Layout, encoding: str) -> Batches:
-    limits.check_size(path.stat().st_size, path.stat().st_size)
     with open_bytes(path) as file:
         magic = file.read(4)
     if magic == _OLD_WORKBOOK:
@@ -41,7 +42,7 @@ def _file_batches(path: Path, layout: Layout, encoding: str) -> Batches:
             yield from _BINARY_FORMATS[magic](_unpack(path, Path(folder)) if is_gzip(path) else path, layout)
         return
     with open_text(path, encoding) as text:
-        start = text.read(2**16).removeprefix(BYTE_ORDER_MARK)
+        start = text.read(START_CHARACTERS).removeprefix(BYTE_ORDER_MARK)
     if "\0" in start[:100]:
         raise UnicodeError("it starts with zero bytes")
     if JSON_START.match(start):
@@ -52,9 +53,7 @@ def _file_batches(path: Path, layout: Layout, encoding: str) -> Batches:
 
 def _unpack(path: Path, folder: Path) -> Path:
     with open_bytes(path) as packed, (folder / "table").open("wb") as plain:
-        while block := packed.read(2**20):
-            plain.write(block)
-            limits.check_size(plain.tell(), path.stat().st_size)
+        shutil.copyfileobj(packed, plain)
     return folder / "table"
 
 

@@ -15,6 +15,8 @@ _UNSPACED = (
     r"[\x{0E00}-\x{0EFF}\x{1000}-\x{109F}\x{1780}-\x{17FF}\x{3005}\x{3040}-\x{30FF}\x{3400}-\x{9FFF}"
     r"\x{AC00}-\x{D7A3}\x{20000}-\x{323AF}]"
 )
+# Historic scripts and Unicode's newest letters, which the two engines' tables do not both know.
+_DISPUTED = r"[\x{0897}\x{1C89}\x{1C8A}\x{A7CB}-\x{A7DC}\x{10000}-\x{1FFFF}]"
 
 Rules = tuple[tuple[str, str], ...]
 
@@ -24,7 +26,7 @@ MARKUP_RULES: Rules = (
     (r"&(?:amp;)*(?:#[0-9A-Za-z]+|[A-Za-z][0-9A-Za-z]+);", " "),
 )
 WORD_RULES: Rules = (
-    (r"[^\pL\pM\p{Nd} ]+", " "),
+    (rf"[^\pL\pM\p{{Nd}} ]+|{_DISPUTED}", " "),
     # A run "abc" of an unspaced script becomes "a ab bc c".
     (f"({_UNSPACED}+)", r" \1 "),
     (f"({_UNSPACED})", r"\1 \1"),

@@ -1,8 +1,7 @@
-"""Results for programs, spreadsheets and terminals, and lists of ids."""
+"""Results for programs and spreadsheets, and lists of ids."""
 
 import logging
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,8 +17,7 @@ Frames = Iterable[pl.DataFrame]
 SHEET_ROWS = 1_048_575
 
 # What a spreadsheet would compute. A sign before a plain name, as in Yelp's "-0iIx_9", calls nothing.
-_FORMULA = r"^'*\s*(?:=|[-+@].*[^\w.\-])"
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA = r"^'*\s*(?:=|[-+@].*[^\w. \-])"
 
 logger = logging.getLogger(__name__)
 
@@ -45,11 +43,6 @@ def write_frame(frames: pl.DataFrame | Frames, path: Name) -> None:
         draft.replace(path)
 
 
-def printable(text: str) -> str:
-    """One line with no character that a terminal would act on."""
-    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
 def read_ids(name: Name) -> list[str]:
     """One id a line. Blank lines are skipped."""
     path = existing_file(name)
@@ -60,9 +53,15 @@ def read_ids(name: Name) -> list[str]:
             raise InputError("It is not UTF-8 text. Save it as UTF-8, with one id a line.") from error
 
 
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """A list or a vector goes into one cell, with spaces between its parts."""
+    nested = [name for name, dtype in frame.schema.items() if dtype.is_nested()]
+    return frame.with_columns(pl.col(nested).cast(pl.List(pl.String)).list.join(" "))
+
+
 def _write_csv(frames: Frames, path: Path) -> None:
     with path.open("wb") as file:
-        for frame in _without_formulas(frames):
+        for frame in _without_formulas(map(_flat, frames)):
             file.write(frame.write_csv(include_header=not file.tell()).encode())
 
 
@@ -98,7 +97,7 @@ def _write_parquet(frames: Frames, path: Path) -> None:
 def _write_workbook(frames: Frames, path: Path) -> None:
     import xlsxwriter
 
-    frame = pl.concat(frames)
+    frame = pl.concat(map(_flat, frames))
     if len(frame) > SHEET_ROWS:
         raise InputError(f"A sheet holds {SHEET_ROWS:,} rows, and there are {len(frame):,}. Write .csv or .parquet.")
     with path.open("wb") as file, xlsxwriter.Workbook(file) as book:
