@@ -97,6 +97,25 @@ def request(signature: str, **values: ArrayLike) -> Arrays:
     return {name: column.copy() for name, column in zip(given, np.broadcast_arrays(*columns), strict=True)}
 
 
+def checked_ids(ids: Iterable[str], name: str) -> NDArray[np.object_]:
+    """A caller's ids as an array. `name` is the argument that they came in."""
+    listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else None
+    if listed is None or not all(isinstance(one, str) for one in listed):
+        raise InputError(f"`{name}` must be a list of ids as text, such as ['007', '42'].")
+    return np.array([checked_text(one) for one in listed], object)
+
+
+def checked_text(text: str) -> str:
+    """The same text, if a string tensor can hold it."""
+    if not isinstance(text, str):
+        raise InputError("`text` must be one string, such as 'warm tube amp'.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{text!a} is not UTF-8. Check the encoding of your terminal or file.") from None
+    return text
+
+
 def check_k(k: int) -> None:
     """Refuses a list length that no signature could return."""
     if k not in range(1, MAX_K + 1):

@@ -7,10 +7,11 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
+from tdar_tf.retrieval.histories import fresh_items
 from tdar_tf.retrieval.index import ExactIndex, Index, build_index, load_index, top_by_scan
 from tdar_tf.retrieval.query import NO_ITEM, Query
 from tdar_tf.retrieval.scorer import Scorer
-from tdar_tf.retrieval.tables import in_chunks, ragged_rows, row_ids, stored, take
+from tdar_tf.retrieval.tables import in_chunks, row_ids, stored, take
 from tdar_tf.retrieval.words import Words, WordTables
 
 Interaction = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
@@ -67,7 +68,7 @@ class EmbeddingScorer(Scorer):
     def user_vectors(self, query: Query) -> tf.Tensor:
         known = query.user[:, None] >= 0
         start = tf.where(known, take(self.users, tf.maximum(query.user, 0)), self.centre)
-        fresh = _fresh_items(query)
+        fresh = fresh_items(query)
         pull = tf.math.unsorted_segment_sum(_unit(self._pulls(fresh.values)), row_ids(fresh), fresh.nrows())
         # A few fresh items count for less beside a long stored history.
         share = tf.cast(fresh.row_lengths() / tf.maximum(query.items.row_lengths(), 1), tf.float32)
@@ -82,7 +83,7 @@ class EmbeddingScorer(Scorer):
     def shared_words(self, query: Query, items: tf.Tensor, count: int) -> tf.Tensor:
         if self.words is None:
             return tf.fill(tf.concat([tf.shape(items), [count]], 0), -1)
-        return self.words.shared(query, _fresh_items(query), items, count)
+        return self.words.shared(query, fresh_items(query), items, count)
 
     def strongest_item(self, query: Query, items: tf.Tensor) -> tf.Tensor:
         width = tf.maximum(tf.reduce_max(query.items.row_lengths()), 1)
@@ -126,13 +127,6 @@ class EmbeddingScorer(Scorer):
         with np.load(folder / "embeddings.npz") as arrays:
             words = Words(*(arrays[name] for name in Words._fields)) if "vectors" in arrays else None
             return cls(arrays["users"], load_index(folder / "index.npz"), interaction, words)
-
-
-def _fresh_items(query: Query) -> tf.RaggedTensor:
-    """The items that no stored vector accounts for: all of a visitor's, and those that a user's request added."""
-    added = 0 if getattr(query, "fresh", None) is None else tf.cast(query.fresh, tf.int64)
-    counts = tf.where(query.user < 0, query.items.row_lengths(), added)
-    return ragged_rows(query.items.values, query.items.row_splits, tf.range(tf.size(query.user)), counts)
 
 
 def _unit(vectors: tf.Tensor) -> tf.Tensor:

@@ -1,21 +1,39 @@
 """Users' stored items: a capped list for scoring, and the complete set for masking."""
 
-from typing import NamedTuple
-
 import numpy as np
 import polars as pl
 import tensorflow as tf
 
 from tdar_tf.retrieval.catalogue import Catalogue
-from tdar_tf.retrieval.query import NOBODY
-from tdar_tf.retrieval.tables import RaggedTable, distinct, find, keep_values, pair_keys, row_ids, spans, stored, take
+from tdar_tf.retrieval.query import NOBODY, Query
+from tdar_tf.retrieval.tables import (
+    RaggedTable,
+    distinct,
+    find,
+    first_values,
+    keep_values,
+    pair_keys,
+    ragged,
+    row_ids,
+    rows_of,
+    spans,
+    stored,
+    take,
+)
 
 
-class Query(NamedTuple):
-    user: tf.Tensor
-    items: tf.RaggedTensor
-    words: tf.RaggedTensor
-    fresh: tf.Tensor
+class FreshQuery(Query):
+    """A query that also says, as int64 `[B]`, how many of each row's first items came with the request."""
+
+    fresh: tf.Tensor | None = None
+
+    def with_fresh(self, fresh: tf.Tensor) -> "FreshQuery":
+        self.fresh = fresh
+        return self
+
+    def select(self, rows: tf.Tensor) -> "FreshQuery":
+        items, words = (rows_of(lists, rows) for lists in (self.items, self.words))
+        return FreshQuery(tf.gather(self.user, rows), items, words).with_fresh(tf.gather(self.fresh, rows))
 
 
 class Histories(tf.Module):
@@ -39,7 +57,7 @@ class Histories(tf.Module):
             for part in (pairs, pairs.filter(~pl.col("liked")))
         )
 
-    def query(self, user: tf.Tensor, given: tf.RaggedTensor, words: tf.RaggedTensor) -> Query:
+    def query(self, user: tf.Tensor, given: tf.RaggedTensor, words: tf.RaggedTensor) -> FreshQuery:
         """Puts the request's new items before the stored ones. Someone with no liked row becomes `NOBODY`."""
         seen, _ = find(tf.convert_to_tensor(self.keys), pair_keys(tf.gather(user, row_ids(given)), given.values))
         fresh = distinct(keep_values(given, ~seen))
@@ -51,8 +69,8 @@ class Histories(tf.Module):
         lengths = tf.stack([fresh_count, tf.minimum(recent_count, self.cap - fresh_count)], axis=1)
         splits, positions = spans(tf.reshape(starts, [-1]), tf.reshape(lengths, [-1]))
         values = tf.gather(tf.concat([fresh.values, recent.values], 0), positions)
-        items = tf.RaggedTensor.from_row_splits(values, splits[::2], validate=False)
-        return Query(tf.where(recent_count > 0, user, NOBODY), items, words, tf.cast(fresh_count, tf.int32))
+        items = ragged(values, splits[::2])
+        return FreshQuery(tf.where(recent_count > 0, user, NOBODY), items, words).with_fresh(fresh_count)
 
     def hides(self, user: tf.Tensor, items: tf.Tensor, include_seen: tf.Tensor) -> tf.Tensor:
         """`[B, C]`, true for a seen item, or only for a disliked one where `include_seen` is set."""
@@ -67,3 +85,9 @@ class Histories(tf.Module):
 def is_stranger(query: Query) -> tf.Tensor:
     """`[B]`, true where neither an item nor a word is known."""
     return tf.equal(query.items.row_lengths() + query.words.row_lengths(), 0)
+
+
+def fresh_items(query: Query) -> tf.RaggedTensor:
+    """The items that no stored vector accounts for: all of a visitor's, and those that a user's request added."""
+    added = query.fresh if isinstance(query, FreshQuery) and query.fresh is not None else 0
+    return first_values(query.items, tf.where(query.user < 0, query.items.row_lengths(), added))

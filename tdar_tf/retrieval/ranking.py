@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.contract import NO_SCORE
-from tdar_tf.retrieval.histories import Histories, Query, is_stranger
+from tdar_tf.retrieval.histories import Histories, is_stranger
 from tdar_tf.retrieval.popularity import PopularityScorer
-from tdar_tf.retrieval.query import NO_ITEM
+from tdar_tf.retrieval.query import NO_ITEM, Query
 from tdar_tf.retrieval.scorer import Scorer
-from tdar_tf.retrieval.tables import distinct, find, pair_keys, ragged_rows, row_ids, stored, take
+from tdar_tf.retrieval.tables import distinct, find, pair_keys, row_ids, rows_of, stored, take
 
 MAX_PAIRS = 2**20
 FEWEST_CANDIDATES = 32
@@ -69,7 +69,7 @@ class Ranker(tf.Module):
             job = tf.reduce_max(jobs)
             count = tf.cast(job // _KINDS, tf.int32)
             rows = tf.reshape(tf.where(tf.equal(jobs, job)), [-1])[: self._rows_per_call(count)]
-            found, values = self._candidates(job, count, select(query, rows), _rows_of(allow, rows))
+            found, values = self._candidates(job, count, query.select(rows), rows_of(allow, rows))
             complete = _has_flag(job, _LISTED) | (count >= item_count)
             found, values = _best_first(tf.where(self.is_available(found), found, NO_ITEM), values, count)
 
@@ -122,19 +122,9 @@ class Ranker(tf.Module):
         return tf.ensure_shape(items, [None, None]), tf.ensure_shape(scores, [None, None])
 
 
-def select(query: Query, rows: tf.Tensor) -> Query:
-    """These rows of a query."""
-    items, words = _rows_of(query.items, rows), _rows_of(query.words, rows)
-    return Query(tf.gather(query.user, rows), items, words, tf.gather(query.fresh, rows))
-
-
 def finite(scores: tf.Tensor) -> tf.Tensor:
     """REST would print an infinite score as something that is not JSON."""
     return tf.where(tf.math.is_finite(scores), scores, NO_SCORE)
-
-
-def _rows_of(lists: tf.RaggedTensor, rows: tf.Tensor) -> tf.RaggedTensor:
-    return ragged_rows(lists.values, lists.row_splits, rows)
 
 
 def _has_flag(job: tf.Tensor, flag: int) -> tf.Tensor:

@@ -18,7 +18,7 @@ from tdar_tf.retrieval.limits import within_limits
 from tdar_tf.retrieval.query import NO_ITEM, NOBODY, Query
 from tdar_tf.retrieval.ranking import Ranker, Request, finite
 from tdar_tf.retrieval.scorer import Scorer
-from tdar_tf.retrieval.tables import keep_values, ragged_rows
+from tdar_tf.retrieval.tables import first_values, keep_values, ragged
 from tdar_tf.retrieval.tokenize import tokenize
 
 Tensors = dict[str, tf.Tensor]
@@ -79,7 +79,7 @@ class Recommender(tf.Module):
             if also_exclude is not None:
                 denied = also_exclude[users[rows]]
                 values, splits = denied.indices.astype(np.int32), denied.indptr.astype(np.int64)
-                request = request._replace(deny=tf.RaggedTensor.from_row_splits(values, splits, validate=False))
+                request = request._replace(deny=ragged(values, splits))
             items[rows], scores[rows], _ = self.ranker.rank(request)
         return items, scores
 
@@ -128,7 +128,7 @@ class Recommender(tf.Module):
 
     def _similar(self, item_id: tf.Tensor, k: tf.Tensor) -> tuple[tf.Tensor, ...]:
         items = self.items.find(item_id)
-        history = keep_values(_lists(items, tf.range(tf.size(items, tf.int64) + 1)), items >= 0)
+        history = keep_values(ragged(items, tf.range(tf.size(items, tf.int64) + 1)), items >= 0)
         request = self._plain_request(tf.fill(tf.shape(items), NOBODY), self.k)
         return self._ranked(request._replace(history=history, deny=history, k=tf.where(k > 0, k, self.k)))
 
@@ -178,25 +178,21 @@ class Recommender(tf.Module):
     def _item_lists(self, joined: tf.Tensor) -> tf.RaggedTensor:
         places, names, _ = tf.raw_ops.StringSplit(input=joined, delimiter=contract.SEPARATOR)
         splits = tf.searchsorted(places[:, 0], tf.range(tf.size(joined, tf.int64) + 1), out_type=tf.int64)
-        return self.items.find_known(_lists(names, splits))
+        return self.items.find_known(ragged(names, splits))
 
     def _find_words(self, text: tf.Tensor) -> tf.RaggedTensor:
-        words = self.words.find_known(tokenize(text))
-        return ragged_rows(words.values, words.row_splits, tf.range(tf.size(text)), contract.MAX_WORDS)
-
-
-def _lists(values: tf.Tensor, splits: tf.Tensor) -> tf.RaggedTensor:
-    return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
+        return first_values(self.words.find_known(tokenize(text)), contract.MAX_WORDS)
 
 
 def _empty_lists(rows: tf.Tensor) -> tf.RaggedTensor:
-    return _lists(tf.zeros([0], tf.int32), tf.zeros([tf.size(rows) + 1], tf.int64))
+    return ragged(tf.zeros([0], tf.int32), tf.zeros([tf.size(rows) + 1], tf.int64))
 
 
 def _availability(catalogue: Catalogue, available: Sequence[str] | None) -> NDArray[np.bool_]:
     if available is None:
         return np.ones(len(catalogue.item_ids), bool)
-    flags = catalogue.item_ids.is_in(pl.Series(values=available, dtype=pl.String).implode()).to_numpy()
+    listed = pl.Series(values=contract.checked_ids(available, "available").tolist(), dtype=pl.String)
+    flags = catalogue.item_ids.is_in(listed.implode()).to_numpy()
     if not flags.any():
         raise InputError(f"No available item is known to the model. Its ids look like {catalogue.item_ids[0]!r}.")
     return flags

@@ -25,12 +25,22 @@ def spans(starts: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return tuple(tf.raw_ops.RaggedRange(starts=starts, limits=starts + lengths, deltas=tf.constant(1, tf.int64)))
 
 
-def ragged_rows(values: tf.Tensor, splits: tf.Tensor, rows: tf.Tensor, cap: tf.Tensor | None = None) -> tf.RaggedTensor:
-    """The first `cap` values of each of these rows of a ragged table."""
-    starts = tf.gather(splits, rows)
-    lengths = tf.gather(splits, rows + 1) - starts
-    new_splits, positions = spans(starts, lengths if cap is None else tf.minimum(lengths, cap))
-    return tf.RaggedTensor.from_row_splits(tf.gather(values, positions), new_splits, validate=False)
+def ragged(values: tf.Tensor, splits: tf.Tensor) -> tf.RaggedTensor:
+    """Lists from their values and row splits, without the checks that would be a graph of their own."""
+    return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
+
+
+def rows_of(lists: tf.RaggedTensor, rows: tf.Tensor, cap: tf.Tensor | int | None = None) -> tf.RaggedTensor:
+    """The first `cap` values of each of these rows."""
+    starts = tf.gather(lists.row_splits, rows)
+    lengths = tf.gather(lists.row_splits, rows + 1) - starts
+    splits, positions = spans(starts, lengths if cap is None else tf.minimum(lengths, cap))
+    return ragged(tf.gather(lists.values, positions), splits)
+
+
+def first_values(lists: tf.RaggedTensor, cap: tf.Tensor | int) -> tf.RaggedTensor:
+    """The first `cap` values of every row."""
+    return rows_of(lists, tf.range(lists.nrows()), cap)
 
 
 def row_ids(lists: tf.RaggedTensor) -> tf.Tensor:
@@ -47,7 +57,7 @@ def keep_values(lists: tf.RaggedTensor, mask: tf.Tensor) -> tf.RaggedTensor:
 def keep_positions(lists: tf.RaggedTensor, positions: tf.Tensor) -> tf.RaggedTensor:
     """The same rows with only the values at these ascending int64 positions."""
     splits = tf.searchsorted(positions, lists.row_splits, out_type=tf.int64)
-    return tf.RaggedTensor.from_row_splits(tf.gather(lists.values, positions), splits, validate=False)
+    return ragged(tf.gather(lists.values, positions), splits)
 
 
 def pair_keys(rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
@@ -98,4 +108,4 @@ class RaggedTable(tf.Module):
 
     def rows(self, indices: tf.Tensor, cap: int | None = None) -> tf.RaggedTensor:
         """The first `cap` values of each of these rows."""
-        return ragged_rows(tf.convert_to_tensor(self.values), tf.convert_to_tensor(self.row_splits), indices, cap)
+        return rows_of(ragged(tf.convert_to_tensor(self.values), tf.convert_to_tensor(self.row_splits)), indices, cap)

@@ -6,14 +6,19 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from tdar_tf.retrieval.query import Query
-from tdar_tf.retrieval.tables import pair_keys, row_ids, stored, take
+from tdar_tf.retrieval.tables import first_values, pair_keys, row_ids, stored, take
+
+# Each brings all its words, so this bounds the memory of a full batch.
+FRESH_ITEMS_WITH_WORDS = 20
 
 
 class Words(NamedTuple):
-    """Attributes:
-    vectors: `[V, D]`, each vocabulary word as a user vector.
-    user_words, item_words: each row's word ids, padded with -1.
-    user_weights, item_weights: the attention that each of those words gets.
+    """What word attention learned, as arrays.
+
+    Attributes:
+        vectors: `[V, D]`, each vocabulary word as a user vector.
+        user_words, item_words: each row's word ids, padded with -1.
+        user_weights, item_weights: the attention that each of those words gets.
     """
 
     vectors: ArrayLike
@@ -24,6 +29,8 @@ class Words(NamedTuple):
 
 
 class WordTables(tf.Module):
+    """`Words` in variables."""
+
     def __init__(self, words: Words) -> None:
         super().__init__()
         self.vectors = stored(words.vectors, tf.float32)
@@ -54,6 +61,7 @@ class WordTables(tf.Module):
     def _own_words(self, query: Query, fresh: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
         """(row, word) keys and weights from a user's reviews, their fresh items and their request's text."""
         user = tf.maximum(query.user, 0)
+        fresh = first_values(fresh, FRESH_ITEMS_WITH_WORDS)
         text_rows, fresh_rows = row_ids(query.words), row_ids(fresh)
         keys = (
             pair_keys(tf.range(tf.size(user))[:, None], take(self.user_words, user)),

@@ -17,7 +17,7 @@ def test_recommend_gives_ranks_titles_and_reasons(tastes):
 
 def test_more_users_than_a_batch_holds_keep_their_order(tastes):
     users = np.arange(contract.MAX_BATCH + 5) % 3
-    frame = frames.recommend(tastes, [user_id(user) for user in users], k=2)
+    frame = frames.recommend(tastes, map(user_id, users), k=2)
     assert frame["item_id"].to_list() == [item_id(4 * user + rank) for user in users for rank in (1, 2)]
 
 
@@ -54,6 +54,7 @@ def test_vectors_default_to_everyone_or_to_the_visitor(tastes):
     [
         ({"users": "u000001"}, "`users` must be a list of ids as text"),
         ({"users": [7]}, "`users` must be a list of ids as text"),
+        ({"users": 7}, "`users` must be a list of ids as text"),
         ({"deny": "i000001"}, "`deny` must be a list of ids as text"),
         ({"history": ["a\nb"]}, "line break"),
         ({"k": 0}, "k must be from 1 to 1000"),

@@ -186,6 +186,10 @@ def test_a_user_with_100_000_items_sees_none_of_them_again():
     assert items.tolist() == [[*range(100_000, 100_020), -1, -1], list(range(1, 23))]
 
 
-def test_availability_that_names_no_known_item_is_refused():
-    with pytest.raises(InputError, match=r"No available item .* 'i000000'"):
-        Recommender(PopularityScorer(CATALOGUE.popularity), CATALOGUE, available=["unknown"])
+@pytest.mark.parametrize(
+    ("available", "message"),
+    [(["unknown"], "No available item .* 'i000000'"), ([], "No available item"), ([7], "ids as text")],
+)
+def test_availability_that_names_no_known_item_is_refused(available, message):
+    with pytest.raises(InputError, match=message):
+        Recommender(PopularityScorer(CATALOGUE.popularity), CATALOGUE, available=available)

@@ -1,13 +1,19 @@
 """What the SavedModel promises: its contract, its limits, and where it keeps ids."""
 
+import json
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from tdar_tf.errors import InputError
 from tdar_tf.retrieval import contract
+from tdar_tf.retrieval.reference import reference
 from tests.retrieval.shops import ask, item_id, item_list, listed, user_id
 
+README = (Path(__file__).parents[2] / "export" / "README.md").read_text(encoding="utf-8")
 ROWS = {
     "user_id": [user_id(0), "", "nobody", user_id(1)],
     "item_id": [item_id(1), item_id(9), item_id(4), "unknown"],
@@ -108,3 +114,14 @@ def test_inputs_of_different_lengths_are_refused(tastes):
     inputs = contract.request("recommend", user_id=["a", "b"]) | {"k": np.array([5], np.int32)}
     with pytest.raises(InputError, match="same number of rows"):
         tastes.call("recommend", inputs)
+
+
+def test_the_readme_holds_the_current_tables():
+    assert reference() in README, "paste the output of `python -m tdar_tf.retrieval.reference` into export/README.md"
+
+
+def test_the_readmes_request_gives_every_input(tastes):
+    body = json.loads(re.search(r"```json\n(.*?)```", README, re.DOTALL)[1])
+    (row,) = body["instances"]
+    assert set(row) == set(contract.SIGNATURES[body["signature_name"]].inputs)
+    assert len(listed(ask(tastes, body["signature_name"], **row))) == row["k"]
