@@ -1,6 +1,7 @@
 """What a written SavedModel must pass before it is published."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from tdar_tf.export.servable import Servable
 from tdar_tf.export.warmup import read_warmup
 from tdar_tf.retrieval.contract import Arrays
 
-_TOLERANCE = {"rtol": 1e-4, "atol": 1e-5}
+_close = partial(np.isclose, rtol=1e-4, atol=1e-5)
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
@@ -57,12 +58,12 @@ def _same(name: str, expected: Arrays, actual: Arrays) -> bool:
     if name not in expected or name not in actual or expected[name].shape != actual[name].shape:
         return False
     if expected[name].dtype.kind == "f":
-        return bool(np.isfinite(actual[name]).all() and np.allclose(actual[name], expected[name], **_TOLERANCE))
+        return bool(np.isfinite(actual[name]).all() and _close(actual[name], expected[name]).all())
     same = expected[name] == actual[name]
     if name == "item_id":
         scores = expected["score"].astype(np.float64)
         # The last item may have tied with the first one that was cut off.
-        ties_next = np.isclose(scores, np.append(scores[:, 1:], scores[:, -1:], axis=1), **_TOLERANCE)
+        ties_next = _close(scores, np.append(scores[:, 1:], scores[:, -1:], axis=1))
         ties_previous = np.pad(ties_next[:, :-1], [(0, 0), (1, 0)])
         same |= ties_next | ties_previous
     return bool(same.all())

@@ -1,6 +1,7 @@
 """Requests that take every path through a model, made from its own ids and words."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,7 @@ def example_requests(catalogue: Catalogue) -> Iterator[tuple[str, Arrays]]:
     items = _spread(catalogue.item_ids, _KNOWN_USERS)
     history, text = join_ids(items[:3]), " ".join(_spread(catalogue.words, 5))
     empty = {"user_id": "", "history": "", "text": "", "allow": "", "deny": "", "k": 0, "include_seen": False}
-    rows = [
+    rows: list[dict[str, Any]] = [
         *({"user_id": user, "item_id": item} for user, item in zip(users, items, strict=True)),
         {"user_id": "no such user", "item_id": "no such item"},
         {"history": history},

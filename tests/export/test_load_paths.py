@@ -2,6 +2,7 @@
 
 import shutil
 
+import polars as pl
 import pytest
 
 from export import check
@@ -30,3 +31,10 @@ def test_a_folder_that_is_no_version_gets_a_message(tmp_path, capsys):
     with pytest.raises(SystemExit):
         check.main([str(tmp_path)])
     assert "Give one version's folder" in capsys.readouterr().err
+
+
+def test_no_review_is_in_the_export(tiny_export, review_files):
+    stored = b"".join(path.read_bytes() for path in tiny_export.rglob("*") if path.is_file())
+    reviews = pl.read_csv(review_files.target)
+    assert reviews["user_id"][0].encode() in stored
+    assert [text for text in reviews["text"].head(200) if text[:60].encode() in stored] == []
