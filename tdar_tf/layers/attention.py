@@ -39,14 +39,13 @@ class WordAttention(Part):
         A row with no words gets zeros.
         """
         present = tf.cast(words >= 0, tf.float32)
-        # Padding repeats a word of its row at weight 0, so that it touches no other word's key.
-        padded = tf.where(words >= 0, words, tf.maximum(words[:, :1], 0))
-        used, places = distinct(padded)
-        keys = self.keys(used)
-        logits = tf.cast(dot_rows(queries, keys, places), tf.float32)
-        weights = tf.nn.softmax(logits + (present - 1) * 1e30) * present
-        features = sum_rows(tf.cast(weights, keys.dtype), self.vectors(used), places)
+        used, places = distinct(tf.maximum(words, 0))
+        # The sparse products exist only in float32.
+        queries, keys, vectors = (tf.cast(each, tf.float32) for each in (queries, self.keys(used), self.vectors(used)))
         norms = tf.reduce_sum(tf.gather(squared_norm(keys), places) * present, axis=1)
+        places = tf.where(words >= 0, places, -1)
+        weights = tf.nn.softmax(dot_rows(queries, keys, places) + (present - 1) * 1e30) * present
+        features = tf.cast(sum_rows(weights, vectors, places), self.compute_dtype)
         return features, weights, norms / tf.maximum(tf.reduce_sum(present, axis=1), 1)
 
 

@@ -49,7 +49,7 @@ class InnerProduct(Part):
     """
 
     def call(self, user: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_sum(user[:, None] * items, axis=-1)
+        return tf.linalg.matvec(items, user)
 
 
 @serializable

@@ -64,7 +64,8 @@ class InBatchSoftmax(Loss):
         self.temperature = temperature
         loss = tf_keras.losses.CategoricalCrossentropy(from_logits=True, reduction="none")
         task = load_tfrs().tasks.Retrieval(loss, temperature=temperature, remove_accidental_hits=True)
-        self._task = tf.function(lambda users, items, ids: task(users, items, candidate_ids=ids), autograph=False)
+        # The task's code needs AutoGraph, which a train step does not use.
+        self._task = tf.function(lambda users, items, ids: task(users, items, candidate_ids=ids))
 
     def __call__(self, scored: Scored) -> tf.Tensor:
         users, items = tf.cast(scored.user.joined(), tf.float32), tf.cast(scored.items.joined(), tf.float32)

@@ -12,12 +12,11 @@ from tdar_tf.layers.part import Part, serializable
 FIXED = "fixed"
 
 
-def gather(variable: keras.Variable, ids: tf.Tensor) -> tf.Tensor:
+def gather(variable: tf.Variable, ids: tf.Tensor) -> tf.Tensor:
     """Rows of a variable, with a sparse gradient, at a cost that does not depend on the variable's size."""
-    value = variable.value
-    if isinstance(value, tf.distribute.DistributedValues):
-        value = value._get()  # This replica's copy: a gather on the mirrored whole would read all of it.
-    return tf.gather(value, ids)
+    if isinstance(variable, tf.distribute.DistributedValues):
+        variable = variable._get()  # This replica's copy: a gather on the mirrored whole would read all of it.
+    return tf.gather(variable, ids)
 
 
 @serializable
@@ -51,7 +50,7 @@ class Table(Part):
         return table
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
-        rows = gather(self.values, ids)
+        rows = gather(self.values.value, ids)
         return tf.cast(rows, self.compute_dtype) if rows.dtype.is_floating else rows
 
     def numpy(self) -> NDArray[Any]:

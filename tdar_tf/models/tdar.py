@@ -30,8 +30,9 @@ class TDAR(Model):
     >>> from tdar_tf.layers.losses import PositivesOnly
     >>> from tdar_tf.models.tcf import TCF, TMN
     >>> words = np.array([[0, 1], [2, -1]])
-    >>> source = TCF.from_text(TMN.from_words(words, words, np.eye(3)))
-    >>> target = TCF.from_text(TMN.from_words(words, words, np.eye(3)), interaction=source.interaction, loss=PositivesOnly())
+    >>> text = TMN.from_words(words, words, np.eye(3))
+    >>> source = TCF.from_text(text)
+    >>> target = TCF.from_text(text, interaction=source.interaction, loss=PositivesOnly())
     >>> TDAR(source, target).compile(source_rate=0.01, target_rate=0.005)
     """
 
@@ -97,6 +98,7 @@ class TDAR(Model):
         encoders, classifiers = self._encoder_weights(), self._classifier_weights()
         by_source, by_target = tape.gradient(source_loss, sources), tape.gradient(target_loss, targets)
         reversed_, by_domain = tape.gradient(domain_loss, [encoders, classifiers])
+        reversed_ = [_nonzero_rows(gradient) for gradient in reversed_]
         descend(self.source_optimizer, by_source, sources)  # Equations 8 and 9: η^s ∇L^s
         descend(self.target_optimizer, by_target, targets)  # Equations 8 and 10: η^t ∇L^t
         descend(self.adversarial_optimizer, reversed_, encoders)  # Equations 9 and 10: -η- ∇L^u and ∇L^i
@@ -161,3 +163,11 @@ class TDAR(Model):
 def _positives(items: Encoded) -> Encoded:
     """Sampled negatives would tell the domains apart by how they were drawn."""
     return Encoded(*(field[:, 0] for field in items))
+
+
+def _nonzero_rows(gradient: Any) -> Any:
+    """The negatives' rows are in the adversary's gradient as zeros. Its Adam should neither move nor pay for them."""
+    if not isinstance(gradient, tf.IndexedSlices):
+        return gradient
+    kept = tf.where(tf.reduce_sum(tf.abs(gradient.values), axis=tf.range(1, tf.rank(gradient.values))) != 0)[:, 0]
+    return tf.IndexedSlices(tf.gather(gradient.values, kept), tf.gather(gradient.indices, kept), gradient.dense_shape)

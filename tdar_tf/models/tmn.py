@@ -39,8 +39,6 @@ class TMN(PairModel):
     ) -> Self:
         """The paper's TMN on word sets (R) padded with -1 and fixed word vectors (S), with `factors` (K2)."""
         key_seed, user_seed, item_seed = seeds(seed, 3)
-        if len(vectors) == 0:  # Padding needs a row to point at.
-            vectors = np.zeros((1, vectors.shape[1]), np.float32)
         attention = WordAttention(Table.of(vectors), Table((len(vectors), factors), seed=key_seed))
 
         def encoder(words: NDArray[np.int32], seed: int) -> WordEncoder:

@@ -1,4 +1,4 @@
-"""The datasets that feed `fit`. A batch is a pure function of the seed and the step, so a resumed fit repeats itself."""
+"""The datasets that feed `fit`. A batch depends only on the seed and the step, so a resumed fit repeats itself."""
 
 from typing import Protocol
 

@@ -29,25 +29,21 @@ class RowAdam(keras.optimizers.Optimizer):
 
     def update_step(self, gradient: tf.Tensor | tf.IndexedSlices, variable: tf.Variable, learning_rate: Any) -> None:
         index = self._get_variable_index(variable)
-        means, squares = self._means[index], self._squares[index]
+        state = [self._means[index].value, self._squares[index].value, variable]
         step = tf.cast(self.iterations.value + 1, tf.float32)
         rate = tf.convert_to_tensor(learning_rate) * tf.sqrt(1 - BETA_2**step) / (1 - BETA_1**step)
 
-        def advance(gradient: tf.Tensor, mean: tf.Tensor, square: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        def advance(gradient: tf.Tensor, mean: tf.Tensor, square: tf.Tensor, weights: tf.Tensor) -> list[tf.Tensor]:
             mean = BETA_1 * mean + (1 - BETA_1) * gradient
             square = BETA_2 * square + (1 - BETA_2) * tf.square(gradient)
-            return mean, square, rate * mean / (tf.sqrt(square) + EPSILON)
+            return [mean, square, weights - rate * mean / (tf.sqrt(square) + EPSILON)]
 
         if isinstance(gradient, tf.IndexedSlices):
             rows, places = tf.unique(gradient.indices)
             merged = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
-            results = advance(merged, gather(means, rows), gather(squares, rows))
-            mean, square, change = (tf.IndexedSlices(values, rows) for values in results)
-            means.value.scatter_update(mean)
-            squares.value.scatter_update(square)
-            variable.scatter_sub(change)
+            # Reading rows and writing them back is quicker than `scatter_sub`, whose CPU kernel is not vectorised.
+            for each, values in zip(state, advance(merged, *(gather(each, rows) for each in state)), strict=True):
+                each.scatter_update(tf.IndexedSlices(values, rows))
         else:
-            mean, square, change = advance(gradient, means.value, squares.value)
-            means.value.assign(mean)
-            squares.value.assign(square)
-            variable.assign_sub(change)
+            for each, values in zip(state, advance(gradient, *state), strict=True):
+                each.assign(values)

@@ -1,7 +1,7 @@
 """Runs many training steps in one call into TensorFlow, on every replica."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, groupby, islice
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -25,10 +25,11 @@ def global_mean(values: tf.Tensor) -> tf.Tensor:
 
 def stacked(batches: Iterable[Batch], most: int) -> Iterator[tuple[int, Batch]]:
     """Runs of up to `most` batches of one shape, each stacked on a new first axis, with their length."""
-    for _, alike in groupby(batches, lambda batch: [array.shape for array in tf.nest.flatten(batch)]):
-        while (first := next(alike, None)) is not None:
+    for _, group in groupby(batches, lambda batch: [array.shape for array in tf.nest.flatten(batch)]):
+        alike = iter(group)
+        for first in alike:
             size = sum(array.nbytes for array in tf.nest.flatten(first))
-            run = list(chain([first], islice(alike, min(most - 1, MAX_CALL_BYTES // size))))
+            run = [first, *islice(alike, min(most - 1, MAX_CALL_BYTES // size))]
             yield len(run), tf.nest.map_structure(lambda *arrays: np.stack(arrays), *run)
 
 

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import keras
 import numpy as np
 
 from tdar_tf.config import TextSettings
@@ -24,7 +25,7 @@ from tdar_tf.training.validation import Validation
 
 @cache
 def split():
-    return split_domain(read_domain(generate_reviews(3000, 300, 120))[0])
+    return split_domain(read_domain(generate_reviews(3000, 300, 120), sequence_tokens=8)[0])
 
 
 def target():
@@ -33,7 +34,7 @@ def target():
 
 @cache
 def source():
-    return read_domain(generate_reviews(3000, 200, 100, shop="films"))[0]
+    return read_domain(generate_reviews(3000, 200, 100, shop="films"), sequence_tokens=8)[0]
 
 
 @cache
@@ -82,3 +83,11 @@ def values(weights):
 
 def same(first, second):
     return all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
+
+
+def interrupt_at(epoch):
+    def interrupt(current, logs):
+        if current == epoch:
+            raise KeyboardInterrupt
+
+    return keras.callbacks.LambdaCallback(on_epoch_begin=interrupt)
