@@ -12,7 +12,7 @@ from scipy import sparse
 
 from tdar_tf.evaluation.mmd import mmd
 from tdar_tf.presets import changed
-from tdar_tf.study.job import SEQUENCE_TOKENS, Job
+from tdar_tf.study.job import SEQUENCE_FEATURES, SEQUENCE_TOKENS, Job
 
 if TYPE_CHECKING:
     from tdar_tf.pipeline.fitted import Fitted
@@ -34,7 +34,7 @@ def tmn(job: Job) -> Fitted:
 
 def baseline(job: Job) -> Fitted:
     """Until tuned, a baseline has the rate, penalty and size that the settings give TCF."""
-    from tdar_tf.models.baselines.fit import fit_baseline
+    from tdar_tf.models.baselines.fit import NEEDS_SEQUENCES, fit_baseline
     from tdar_tf.models.baselines.inputs import BaselineData, BaselineSettings
     from tdar_tf.pipeline.paper import vocabulary_of
 
@@ -51,6 +51,8 @@ def baseline(job: Job) -> Fitted:
         **training.model_dump(include={"batch_size", "negatives", "epochs", "patience", "monitor", "source_steps"}),
         max_tokens=SEQUENCE_TOKENS,
     )
+    if job.model in NEEDS_SEQUENCES:
+        untuned = replace(untuned, factors=SEQUENCE_FEATURES)
     model = fit_baseline(job.model, data, replace(untuned, **job.own), settings.seed)
     return _fitted(model.scorer(), vocabulary.words, {job.model: model.history.history})
 

@@ -11,8 +11,9 @@ from tdar_tf.pipeline.stages import Workspace
 # What tuning decides. A name with a dot is a setting of the recipe; one without belongs to a baseline.
 Choices = dict[str, Any]
 
-# The running words that CoNN and Rec-DAN read for each user and item.
-SEQUENCE_TOKENS = 64
+# Sizes at which CoNN and Rec-DAN run on two cores: the words read for each user and item, and the features made.
+SEQUENCE_TOKENS = 32
+SEQUENCE_FEATURES = 16
 
 
 @dataclass(frozen=True)
