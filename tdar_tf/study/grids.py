@@ -40,6 +40,11 @@ def coarse(rate: str, other: str) -> Space:
     return {rate: RATES, other: DROPOUTS if other == "dropout" else PENALTIES}
 
 
+def budgeted(rate: str, other: str) -> Space:
+    """A few trials cannot afford the coarse grid's far ends, where little is learned."""
+    return {rate: fine(rate, 0.01), other: coarse(rate, other)[other][:-1]}
+
+
 def fine(name: str, best: float) -> list[float]:
     if name == "dropout":
         return [round(best + step, 2) for step in FINE_DROPOUT_STEPS]

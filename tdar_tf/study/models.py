@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from tdar_tf.errors import InputError
 from tdar_tf.study import grids
 from tdar_tf.study.fitting import als, baseline, by_recipe, tmn
-from tdar_tf.study.grids import Space, Step, coarse
+from tdar_tf.study.grids import Space, Step, budgeted
 from tdar_tf.study.job import Job
 
 if TYPE_CHECKING:
@@ -45,13 +45,13 @@ class Model:
         return self.fit in (tmn, by_recipe)
 
 
-_LATENT, _SEQUENTIAL = coarse("rate", "penalty"), coarse("rate", "dropout")
-_TDAR = coarse("tdar.target_rate", "tdar.target_penalty")
+_LATENT, _SEQUENTIAL = budgeted("rate", "penalty"), budgeted("rate", "dropout")
+_TDAR = budgeted("tdar.target_rate", "tdar.target_penalty")
 
 PAPER_MODELS = (
     Model("tdar", "TDAR", by_recipe, _TDAR, grids.TDAR, "required", "tcf", "tcf.factors"),
-    Model("tcf", "TCF", by_recipe, coarse("tcf.rate", "tcf.penalty"), grids.TCF, factors="tcf.factors"),
-    Model("tmn", "TMN", tmn, coarse("tmn.rate", "tmn.penalty"), grids.TMN, factors="tmn.factors"),
+    Model("tcf", "TCF", by_recipe, budgeted("tcf.rate", "tcf.penalty"), grids.TCF, factors="tcf.factors"),
+    Model("tmn", "TMN", tmn, budgeted("tmn.rate", "tmn.penalty"), grids.TMN, factors="tmn.factors"),
     Model("wtcf", "WTCF", baseline, _LATENT, [*grids.TMN, *grids.LATENT]),
     Model("itempop", "ItemPop", baseline, {}),
     Model("mf", "MF", baseline, _LATENT, grids.LATENT, factors="factors"),
