@@ -1,7 +1,6 @@
 """Batches of text to sparse word counts, with no Python string for a review or a word."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import NamedTuple
 
@@ -12,19 +11,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tdar_tf.data.counts import ones_at, padded, positions, recolumn, renumber
+from tdar_tf.data.counts import ones_at, padded, positions, renumber
 from tdar_tf.data.tokens import LONGEST_WORD, split_words, strip_markup, tokenize
-
-THREADS = min(pl.thread_pool_size(), 8)
 
 
 class WordCounts(NamedTuple):
     counts: sparse.csr_array
     terms: pl.Series
     sequences: NDArray[np.int32]
-
-    def by(self, terms: pl.Series) -> "WordCounts":
-        return WordCounts(recolumn(self.counts, self.terms, terms), terms, renumber(self.sequences, self.terms, terms))
 
 
 def count_words(texts: pl.Series, sequence_tokens: int = 0) -> WordCounts:
@@ -49,9 +43,16 @@ def count_words(texts: pl.Series, sequence_tokens: int = 0) -> WordCounts:
 def stack_counts(batches: Sequence[WordCounts]) -> WordCounts:
     """The batches' rows one after another, by all of their terms."""
     terms = pl.concat([batch.terms for batch in batches]).unique().sort()
-    with ThreadPoolExecutor(THREADS) as pool:
-        counts, _, sequences = zip(*pool.map(lambda batch: batch.by(terms), batches), strict=True)
-    return WordCounts(sparse.vstack(counts, format="csr"), terms, np.concatenate(sequences))
+    parts = [sparse.csr_array(batch.counts) for batch in batches]
+    for part in parts:
+        part.resize(part.shape[0], len(terms))
+    counts, start, sequences = sparse.vstack(parts, format="csr"), 0, []
+    for batch in batches:
+        # Renumbering in place spares a copy of the largest thing that is read.
+        columns = counts.indices[start : (start := start + batch.counts.nnz)]
+        columns[:] = renumber(columns, batch.terms, terms)
+        sequences.append(renumber(batch.sequences, batch.terms, terms))
+    return WordCounts(counts, terms, np.concatenate(sequences))
 
 
 def _first_terms(texts: pl.Series, terms: pl.Series, count: int) -> NDArray[np.int32]:

@@ -33,6 +33,8 @@ def positions(values: pl.Series, among: pl.Series) -> pl.Series:
 
 def renumber(ids: NDArray[np.int32], terms: pl.Series, words: pl.Series) -> NDArray[np.int32]:
     """Positions in `terms` as positions in `words`, with `NO_WORD` for padding and for what `words` lacks."""
+    if not ids.size:
+        return ids
     return np.append(positions(terms, words).fill_null(NO_WORD).to_numpy(), np.int32(NO_WORD))[ids]
 
 

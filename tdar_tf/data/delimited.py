@@ -1,26 +1,25 @@
-"""CSV and TSV, streamed."""
+"""CSV and TSV, streamed: by polars while the file is regular, and from there on row by row."""
 
 import codecs
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
 from tdar_tf.data import limits
 from tdar_tf.data.columns import Layout
 from tdar_tf.data.frames import HEADER_SEARCH, without_empty_rows
-from tdar_tf.data.streams import lines_of, open_bytes, open_text
+from tdar_tf.data.streams import BYTE_ORDER_MARK, lines_of, open_bytes
 from tdar_tf.errors import InputError
 
 DELIMITERS = ",;\t|"
-START_CHARACTERS = 2**16
+
+_QUOTE, _RETURN, _NEWLINE = b'"\r\n'
 
 
 class Header(NamedTuple):
@@ -30,51 +29,17 @@ class Header(NamedTuple):
 
 
 def delimited_batches(path: Path, start: str, layout: Layout, encoding: str) -> Iterator[pl.DataFrame]:
-    """`start` is the file's first `START_CHARACTERS`, less any byte order mark."""
+    """`start` is the beginning of the file's text."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
     header = _find_header(start, layout)
     places = layout.find(header.names)
-    if len(start) < START_CHARACTERS - 1 and len(start.splitlines()) <= header.last_line:
-        return
-    spans_lines = False
-    with open_bytes(path) as file:
-        stream = _Watched(file, header.delimiter, encoding)
-        try:
-            for cells in _parse(stream, header, encoding):
-                spans_lines = spans_lines or any(column.str.contains("[\r\n]").any() for column in cells)
-                yield without_empty_rows(cells).select(pl.nth(place).alias(role) for role, place in places.items())
-        except pa.ArrowInvalid:
-            _check_strictly(path, header, encoding)
-            raise
-    if spans_lines and not stream.quotes_close():
-        _check_strictly(path, header, encoding)
-
-
-class _Watched(io.RawIOBase):
-    """Passes a file on, checks its encoding, and notes whether every second quote ends a cell or doubles a quote.
-
-    Where that holds, no stray quote has swallowed a row, and the slow, strict reading is not needed.
-    """
-
-    def __init__(self, file: IO[bytes], delimiter: str, encoding: str) -> None:
-        self.file, self.endings = file, list(f'{delimiter}"\r\n'.encode())
-        self.decoder = codecs.getincrementaldecoder(encoding)()
-        self.last_byte, self.inside, self.regular = b"", 0, True
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1) -> bytes:
-        block = self.file.read(size)
-        self.decoder.decode(block, final=not block)
-        window = np.frombuffer(self.last_byte + block, np.uint8)
-        quotes = np.flatnonzero(window[:-1] == ord('"'))
-        self.regular &= bool(np.isin(window[quotes[1 - self.inside :: 2] + 1], self.endings).all())
-        self.last_byte, self.inside = window[-1:].tobytes(), (self.inside + len(quotes)) % 2
-        return block
-
-    def quotes_close(self) -> bool:
-        return self.regular and self.inside == (self.last_byte == b'"')
+    roles = {role: pl.nth(place) for role, place in places.items()}
+    # Exports that were joined end to end repeat their header.
+    is_header = pl.all_horizontal(
+        pl.nth(place).str.strip_prefix(BYTE_ORDER_MARK).eq_missing(header.names[place]) for place in places.values()
+    )
+    for cells in _cells(path, header, encoding):
+        yield without_empty_rows(cells).remove(is_header).select(**roles)
 
 
 def _find_header(start: str, layout: Layout) -> Header:
@@ -86,55 +51,102 @@ def _find_header(start: str, layout: Layout) -> Header:
     return max(headers, key=lambda row: (layout.score(row.names), len(row.names) > 1, -row.last_line, len(row.names)))
 
 
-def _parse(stream: io.RawIOBase, header: Header, encoding: str) -> Iterator[pl.DataFrame]:
-    schema = {str(place): pl.String for place in range(len(header.names))}
-    uneven: list[list[str]] = []
+def _cells(path: Path, header: Header, encoding: str) -> Iterator[pl.DataFrame]:
+    with open_bytes(path) as file:
+        done = (yield from _regular_blocks(file, header)) if codecs.lookup(encoding).name == "utf-8" else 0
+        with io.TextIOWrapper(file, encoding, newline="") as text:
+            lines = islice(lines_of(text), max(0, header.last_line - done), None)
+            rows = _rows(lines, header, max(done, header.last_line) + 1)
+            while batch := _next_batch(rows):
+                yield pl.DataFrame(batch, {str(place): pl.String for place in range(len(header.names))}, orient="row")
 
-    def even_out(row: arrow_csv.InvalidRow) -> str:
-        """Spreadsheets leave out or add empty cells at a row's end."""
-        cells = next(csv.reader([row.text], delimiter=header.delimiter, skipinitialspace=True))
-        uneven.append((cells + [""] * len(schema))[: len(schema)])
-        return "error" if _overflows(cells, header) else "skip"
 
-    batches = arrow_csv.open_csv(
-        stream,
-        arrow_csv.ReadOptions(
-            use_threads=False,
-            block_size=limits.LINE_BYTES,
-            skip_rows=header.last_line,
-            column_names=list(schema),
-            encoding=encoding,
-        ),
-        arrow_csv.ParseOptions(delimiter=header.delimiter, newlines_in_values=True, invalid_row_handler=even_out),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(schema, pa.string()), check_utf8=False),
+def _regular_blocks(file: IO[bytes], header: Header) -> Generator[pl.DataFrame, None, int]:
+    """Stops with the file at the first block that is not plainly regular. Returns the number of lines read."""
+    top = b"".join(file.readline(limits.LINE_BYTES) for _ in range(header.last_line))
+    if top.count(b"\r") != top.count(b"\r\n"):
+        return file.seek(0)
+    names = header.delimiter.join(map(str, range(len(header.names)))).encode() + b"\n"
+    done, rest = header.last_line, b""
+    while more := file.read(limits.LINE_BYTES):
+        is_last = len(more) < limits.LINE_BYTES
+        block = b"".join([names, rest, more, b"\n" * is_last])
+        end, lines = _whole_rows(block, header)
+        if lines < 2 or (is_last and end < len(block)) or (cells := _parse(block[:end], header)) is None:
+            rest += more
+            break
+        done, rest = done + lines - 1, block[end:]
+        yield cells
+    file.seek(file.tell() - len(rest))
+    return done
+
+
+def _whole_rows(block: bytes, header: Header) -> tuple[int, int]:
+    """The bytes and lines up to the block's last whole row, or zeros if quotes or line ends are irregular."""
+    data = np.frombuffer(block, np.uint8, block.rfind(b"\n") + 1)
+    marks = np.flatnonzero((data == _QUOTE) | (data <= _RETURN))
+    quotes, returns, newlines = (marks[data[marks] == mark] for mark in (_QUOTE, _RETURN, _NEWLINE))
+    beside_quotes = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
+    bare_returns = returns[np.searchsorted(quotes, returns) % 2 == 0]
+    ends = np.flatnonzero(np.searchsorted(quotes, newlines) % 2 == 0)
+    regular = (
+        np.isin(beside_quotes, [ord(header.delimiter), _QUOTE, _RETURN, _NEWLINE]).all()
+        and (data[bare_returns + 1] == _NEWLINE).all()
+        # Blank lines would each become a full row in memory.
+        and len(ends) * len(header.names) <= 2 * len(data)
     )
-    for batch in batches:
-        yield pl.DataFrame(batch)
-        if uneven:
-            yield pl.DataFrame([uneven.pop() for _ in range(len(uneven))], schema, orient="row")
-    yield pl.DataFrame(uneven, schema, orient="row")
+    return (int(newlines[ends[-1]]) + 1, int(ends[-1]) + 1) if regular else (0, 0)
 
 
-def _overflows(cells: list[str], header: Header) -> bool:
-    return any(cell.strip() for cell in cells[len(header.names) :])
+def _parse(rows: bytes, header: Header) -> pl.DataFrame | None:
+    try:
+        return pl.read_csv(rows, separator=header.delimiter, infer_schema=False)
+    except pl.exceptions.PolarsError:
+        return None
 
 
-def _check_strictly(path: Path, header: Header, encoding: str) -> None:
-    """Arrow is fast, but names no line, and lets a stray quote swallow the rows after it."""
-    with open_text(path, encoding) as text:
-        lines = islice(lines_of(text), header.last_line, None)
-        rows = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-        line = header.last_line + 1
-        try:
-            for cells in rows:
-                if _overflows(cells, header):
-                    raise InputError(
-                        f"Line {line} has {len(cells)} cells, but the header has {len(header.names)}. "
-                        f"Put quotes around text that holds {header.delimiter!r}."
-                    )
-                line = header.last_line + rows.line_num + 1
-        except csv.Error as error:
+def _rows(lines: Iterator[str], header: Header, line: int) -> Iterator[list[str]]:
+    """Rows as wide as the header: spreadsheets leave out or add empty cells at a row's end."""
+    width = len(header.names)
+    taken: list[str] = []
+
+    def take() -> Iterator[str]:
+        size = 0
+        for text in lines:
+            if (size := len(text) + (size if taken else 0)) > limits.LINE_BYTES:
+                raise limits.long_line()
+            taken.append(text)
+            yield text
+
+    for cells in csv.reader(take(), delimiter=header.delimiter, skipinitialspace=True):
+        if len(taken) > 1:
+            _check_quotes(taken, header, line)
+        if len(cells) > width and "".join(cells[width:]).strip():
             raise InputError(
-                f"The row at line {line} has a quote that is not closed properly ({error}). "
-                "Put quotes around the whole cell, and double those inside it."
-            ) from error
+                f"Line {line} has {len(cells)} cells, but the header has {width}. "
+                f"Put quotes around text that holds {header.delimiter!r}."
+            )
+        line += len(taken)
+        taken.clear()
+        if cells:
+            yield (cells + [""] * width)[:width]
+
+
+def _check_quotes(lines: list[str], header: Header, line: int) -> None:
+    """A stray quote does no harm within a line, but across lines it would swallow rows."""
+    try:
+        next(csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        raise InputError(
+            f"The row at line {line} has a quote that is not closed properly. "
+            "Put quotes around the whole cell, and double those inside it."
+        ) from error
+
+
+def _next_batch(rows: Iterator[list[str]]) -> list[list[str]]:
+    batch, size = [], 0
+    for cells in rows:
+        batch.append(cells)
+        if (size := size + sum(map(len, cells)) + 8 * len(cells)) > limits.LINE_BYTES:
+            break
+    return batch

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tdar_tf.errors import InputError
 
@@ -28,7 +28,7 @@ def cache_folder() -> Path:
 
 
 def is_frame(data: object) -> bool:
-    return hasattr(data, "columns")
+    return hasattr(type(data), "columns")
 
 
 def check_files(data: "Data | None") -> None:
@@ -83,7 +83,7 @@ def existing_file(name: Name) -> Path:
 
 
 def _names(data: Data) -> list[str]:
-    names = data if isinstance(data, list | tuple) else [data]
+    names: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
         raise InputError(f"Expected a file name, a list of them, or a pandas or polars frame; got {data!r:.80}.")
     return [os.fspath(name) for name in names]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tdar_tf.data import limits
@@ -58,8 +59,8 @@ def cell_text(value: object) -> str | None:
     """A Python value as text. Lists are joined, as in Amazon's descriptions."""
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
-        return " ".join(filter(None, map(cell_text, value)))  # type: ignore[call-overload]
+    if isinstance(value, list | tuple | np.ndarray):
+        return " ".join(filter(None, map(cell_text, value)))
     return str(value).removesuffix(".0")
 
 

@@ -8,8 +8,8 @@ import polars as pl
 
 from tdar_tf.config import ReadSettings
 from tdar_tf.data.columns import Layout
-from tdar_tf.data.counting import stack_counts
-from tdar_tf.data.counts import positions, sum_rows
+from tdar_tf.data.counting import WordCounts, stack_counts
+from tdar_tf.data.counts import positions, recolumn, sum_rows
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.files import Data
 from tdar_tf.data.rows import with_counts
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 def add_items(domain: Domain, data: Data, settings: ReadSettings, leave_out: pl.Series) -> Domain:
     """The domain with the items of `data`, but for those of `leave_out`. Integer item ids change."""
-    counted = []
+    counted: list[tuple[pl.DataFrame, WordCounts]] = []
     text = pl.concat_str(pl.exclude("item"), separator=" ", ignore_nulls=True)
     for name, batches in tables(data, Layout.of_items(settings), settings.encoding):
         with reading(name, settings.encoding):
@@ -39,7 +39,7 @@ def add_items(domain: Domain, data: Data, settings: ReadSettings, leave_out: pl.
 
     item_ids = pl.concat([domain.item_ids, rows["item"]]).unique().sort()
     terms = pl.concat([domain.terms, words.terms]).unique().sort()
-    item_words = words.by(terms).counts[rows["index"].to_numpy()]
+    item_words = recolumn(words.counts[rows["index"].to_numpy()], words.terms, terms)
     return replace(
         domain.by_terms(terms),
         item_ids=item_ids,

@@ -11,7 +11,7 @@ SHEET_CELLS = 50_000_000
 ROWS = 500_000_000
 PACKING = 200
 """How many times its own size a file may unpack to, beyond `ALWAYS_UNPACKED` bytes. Reviews reach about 5."""
-ALWAYS_UNPACKED = 64 * 2**20
+ALWAYS_UNPACKED = 32 * 2**20
 
 
 def check_size(unpacked: int, packed: int, most: int = FILE_BYTES) -> None:

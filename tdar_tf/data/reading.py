@@ -17,6 +17,8 @@ from tdar_tf.data.rows import read_reviews
 from tdar_tf.data.summary import Summary
 from tdar_tf.errors import InputError
 
+_RESPELLED_NUMBER = r"^\d+\.0$|^\d[.,]\d+E\+\d+$"
+
 logger = logging.getLogger(__name__)
 
 
@@ -45,6 +47,8 @@ def read_domain(
     with_ids = rows.with_row_index().drop_nulls(["user", "item"])
     with_text = np.count_nonzero(np.diff(words.counts.indptr))
     whole = _assemble(with_ids, words)
+    for id_ in pl.concat([whole.user_ids, whole.item_ids]).str.extract(_RESPELLED_NUMBER, 0).drop_nulls().head(1):
+        logger.warning("Ids such as %r look like numbers that a spreadsheet has respelled. They are read as text.", id_)
     dense = k_core(whole, settings.k_core)
     domain = thin(dense, settings.thin_to, seed)
     dropped = {

@@ -8,12 +8,14 @@ import polars as pl
 
 from tdar_tf.config import ReadSettings
 from tdar_tf.data.columns import Layout, option
-from tdar_tf.data.counting import THREADS, WordCounts, count_words, stack_counts
+from tdar_tf.data.counting import WordCounts, count_words, stack_counts
 from tdar_tf.data.dates import parse_dates
 from tdar_tf.data.files import Data
 from tdar_tf.data.streams import reading
 from tdar_tf.data.tables import Batches, tables
 from tdar_tf.errors import InputError
+
+THREADS = min(pl.thread_pool_size(), 8)
 
 _BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", r"\n", "0000-00-00", "0000-00-00 00:00:00")
 _SPLITS = {
@@ -77,7 +79,11 @@ def _typed(cells: pl.DataFrame, settings: ReadSettings) -> pl.DataFrame:
 
 def _parse_ratings(cells: pl.Series) -> pl.Series:
     """4, 4.5, 4,5, "4/5" or "4 stars"."""
-    ratings = cells.str.extract(r"^([+-]?[0-9]*[.,]?[0-9]+)(?:$|[ /])").str.replace(",", ".").cast(pl.Float64)
+    ratings = (
+        cells.str.extract(r"^([+-]?[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?)(?:$|[ /])")
+        .str.replace(",", ".")
+        .cast(pl.Float64)
+    )
     for cell in cells.filter(cells.is_not_null() & ratings.is_null()).sort():
         raise InputError(f"The rating {cell!r:.60} is not a number. Mend it, or check {option('rating_column')}.")
     return ratings

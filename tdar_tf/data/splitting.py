@@ -1,5 +1,6 @@
 """Training, validation and test rows."""
 
+import logging
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ Parts = NDArray[np.int64]
 
 TRAIN, VALIDATION, TEST = range(3)
 FEWEST_PAIRS = 10
+
+logger = logging.getLogger(__name__)
 
 
 class Split(NamedTuple):
@@ -70,7 +73,10 @@ def _choose_method(domain: Domain, settings: SplitSettings) -> Method:
         return "random"
     sizes = np.bincount(_first_parts(domain, _by_time(domain, settings)), minlength=len(PARTS))
     filled = sizes[VALIDATION:] / _held_out_sizes(len(domain.pairs), settings)
-    return "time" if ((filled >= 0.5) & (filled <= 2)).all() else "random"
+    if ((filled >= 0.5) & (filled <= 2)).all():
+        return "time"
+    logger.warning("The rows have too few different dates to hold out the latest, so the split is random.")
+    return "random"
 
 
 def _held_out_sizes(pairs: int, settings: SplitSettings) -> tuple[int, int]:

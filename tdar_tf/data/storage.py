@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from tdar_tf.data.domain import Domain
+from tdar_tf.data.streams import DAMAGE
 from tdar_tf.errors import InputError
 
 _SERIES = ("user_ids", "item_ids", "titles", "terms")
@@ -48,5 +48,5 @@ def read_stored(path: Path) -> pl.DataFrame:
 def refusing_damage(folder: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, KeyError, EOFError, BadZipFile, pl.exceptions.PolarsError) as error:
+    except (*DAMAGE, ValueError, KeyError) as error:
         raise InputError(f"{folder} is damaged ({error}). Restore it from a copy, or train again.") from error

@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import IO, cast
 from zipfile import BadZipFile
 
-import polars as pl
 import pyarrow as pa
+from polars.exceptions import PanicException, PolarsError
 
 from tdar_tf.data import limits
 from tdar_tf.data.columns import option
 from tdar_tf.errors import InputError
 
 BYTE_ORDER_MARK = "\ufeff"
+DAMAGE = (OSError, EOFError, zlib.error, BadZipFile, pa.ArrowException, PolarsError, PanicException)
+"""What the libraries raise on a broken file."""
 
 
 def is_gzip(path: Path) -> bool:
@@ -70,5 +72,5 @@ def reading(name: object, encoding: str = "utf-8") -> Iterator[None]:
             f"{name} is not {encoding.upper()} text ({error}). Save it as UTF-8, or name its encoding with "
             f"{option('encoding')}, such as cp1252 or utf-16."
         ) from error
-    except (OSError, EOFError, zlib.error, BadZipFile, pa.ArrowException, pl.exceptions.PolarsError) as error:
+    except DAMAGE as error:
         raise InputError(f"{name} is damaged or cut short ({error!s:.200}). Copy or export it again.") from error

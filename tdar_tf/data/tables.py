@@ -9,7 +9,7 @@ import polars as pl
 
 from tdar_tf.data import limits
 from tdar_tf.data.columns import Layout
-from tdar_tf.data.delimited import START_CHARACTERS, delimited_batches
+from tdar_tf.data.delimited import delimited_batches
 from tdar_tf.data.files import Data, is_frame, resolve_files
 from tdar_tf.data.frames import frame_batches, parquet_batches
 from tdar_tf.data.records import JSON_START, record_batches
@@ -42,8 +42,8 @@ def _file_batches(path: Path, layout: Layout, encoding: str) -> Batches:
             yield from _BINARY_FORMATS[magic](_unpack(path, Path(folder)) if is_gzip(path) else path, layout)
         return
     with open_text(path, encoding) as text:
-        start = text.read(START_CHARACTERS).removeprefix(BYTE_ORDER_MARK)
-    if "\0" in start[:100]:
+        start = text.read(2**16).removeprefix(BYTE_ORDER_MARK)
+    if "\0" in start[:4]:
         raise UnicodeError("it starts with zero bytes")
     if JSON_START.match(start):
         yield from record_batches(path, layout, encoding)

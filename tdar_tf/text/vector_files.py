@@ -2,7 +2,6 @@
 
 import pickle
 import re
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from tdar_tf.data import limits
 from tdar_tf.data.counts import positions
-from tdar_tf.data.streams import is_gzip, open_bytes
+from tdar_tf.data.streams import DAMAGE, is_gzip, open_bytes
 from tdar_tf.data.tokens import fold
 from tdar_tf.errors import InputError
 from tdar_tf.text.pretrained import matrix_file
@@ -20,12 +19,6 @@ from tdar_tf.text.pretrained import matrix_file
 Vectors = tuple[list[str], NDArray[np.float32]]
 
 _PICKLE_MARK = b"\x80"
-_ARRAY_PARTS = {
-    ("numpy", "ndarray"),
-    ("numpy", "dtype"),
-    *((f"numpy.{core}.multiarray", name) for core in ("core", "_core") for name in ("_reconstruct", "scalar")),
-    *((f"numpy.{core}.numeric", "_frombuffer") for core in ("core", "_core")),
-}
 
 
 def read_vectors(path: Path, wanted: pl.Series, limit: int) -> tuple[pl.Series, NDArray[np.float32]]:
@@ -41,7 +34,7 @@ def read_vectors(path: Path, wanted: pl.Series, limit: int) -> tuple[pl.Series, 
         vectors = np.asarray(matrix[rows.drop_nulls().head(limit).to_numpy()], np.float32)
         if vectors.ndim != 2 or not vectors.shape[1] or not np.isfinite(vectors).all():
             raise ValueError("its vectors are not rows of finite numbers")
-    except (OSError, EOFError, ValueError, LookupError, TypeError, zlib.error, pickle.UnpicklingError) as error:
+    except (*DAMAGE, ValueError, LookupError, TypeError, AttributeError, pickle.UnpicklingError) as error:
         raise InputError(f"{path} is no whole word2vec, GloVe or .kv file ({error!s:.200}).") from error
     return wanted.filter(rows.is_not_null()).head(limit), vectors
 
@@ -63,23 +56,30 @@ def _read_word2vec(path: Path, start: bytes) -> Vectors:
     return loaded.index_to_key, loaded.vectors
 
 
-class _Attributes:
-    """Stands in for gensim's classes, of which only the attributes are needed."""
+class _Inert:
+    """Stands in for every class and function that a pickle names, and only keeps what it is given."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
 
 
-class _ArraysOnly(pickle.Unpickler):
-    """A .kv file is a pickle, which may name any function to call. This one builds arrays and nothing else."""
+class _InertUnpickler(pickle.Unpickler):
+    """A .kv file is a pickle, which may name any function to call. Here nothing is imported or called."""
 
-    def find_class(self, module: str, name: str) -> Any:
-        if (module, name) == ("gensim.models.keyedvectors", "KeyedVectors"):
-            return type("KeyedVectors", (_Attributes,), {})
-        if (module, name) not in _ARRAY_PARTS:
-            raise pickle.UnpicklingError(f"it asks for {module}.{name}; save it with save_word2vec_format instead")
-        return super().find_class(module, name)
+    def find_class(self, module: str, name: str) -> type:
+        return type("Inert", (_Inert,), {})
 
 
 def _read_keyed(path: Path) -> Vectors:
     with open_bytes(path) as file:
-        saved = vars(_ArraysOnly(file).load())
-    matrix = saved["vectors"] if "vectors" in saved else np.load(matrix_file(path), mmap_mode="r")
-    return [str(key) for key in saved["index_to_key"]], matrix
+        saved = _InertUnpickler(file).load().state
+    keys = [str(key) for key in saved["index_to_key"]]
+    if "vectors" not in saved:
+        return keys, np.load(matrix_file(path), mmap_mode="r")
+    # The state of a pickled NumPy array, and of its dtype.
+    _, shape, dtype, by_columns, content = saved["vectors"].state
+    numbers = np.frombuffer(content, dtype.state[1] + dtype.arguments[0])
+    return keys, numbers.reshape(shape, order="F" if by_columns else "C")

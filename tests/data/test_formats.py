@@ -1,15 +1,22 @@
 import gzip
 import json
+import subprocess
+import sys
 import zipfile
 from datetime import UTC, date, datetime
+from unittest.mock import patch
 
 import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tdar_tf.config import ReadSettings
 from tdar_tf.data import limits
+from tdar_tf.data.columns import Layout
+from tdar_tf.data.delimited import delimited_batches
 from tdar_tf.data.generated import generate_reviews
 from tdar_tf.data.reading import read_domain
 from tdar_tf.errors import InputError
@@ -31,6 +38,7 @@ SPELLINGS = {
     "mark and CRLF": "\ufeff" + FRAME.write_csv(line_terminator="\r\n"),
     "title": '"Reviews by customer,\nexported today"\n\n' + CSV,
     "empty rows": "\n" + CSV.replace("\nNA", "\n\n,,,\n ,\nNA") + "\n\n",
+    "joined exports": CSV.replace("\nNA", "\n\ufeffuser_id,item_id,text,date\nNA"),
     "spare cells": CSV.replace("2024-01-03", "2024-01-03,,"),
     "other names": CSV.replace("user_id,item_id,text,date", " Customer ID,ProductId,REVIEW TEXT,Order-Date"),
     "JSON lines": "\ufeff" + TYPED.write_ndjson() + "\n",
@@ -38,8 +46,8 @@ SPELLINGS = {
 }
 
 
-def fingerprint(data, **settings):
-    return read_domain(data, ReadSettings(**settings))[0].fingerprint()
+def fingerprint(data, **options):
+    return read_domain(data, ReadSettings(**options))[0].fingerprint()
 
 
 @pytest.fixture
@@ -102,6 +110,24 @@ def test_many_batches_give_the_same_as_one(saved, monkeypatch, write):
     whole = fingerprint(frame)
     monkeypatch.setattr(limits, "LINE_BYTES", 1500)
     assert fingerprint(saved(write(frame))) == fingerprint(frame) == whole
+
+
+CELLS = st.text('ab ,"\n\r', max_size=6)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.lists(CELLS, max_size=3), max_size=12), st.sampled_from(["\n", "\r\n", "\r"]), st.integers(0, 12))
+def test_blocks_and_single_rows_read_alike(tmp_path_factory, rows, ending, stray):
+    """The stray quote, as in 12" vinyl, ends the quick reading somewhere in the file."""
+    lines = [",".join('"' + cell.replace('"', '""') + '"' for cell in row) for row in rows]
+    lines.insert(stray, '12" a')
+    rows.insert(stray, ['12" a'])
+    start = f"title{ending}user,item,text{ending}"
+    (path := tmp_path_factory.getbasetemp() / "cells.csv").write_bytes((start + ending.join(lines)).encode())
+    with patch.object(limits, "LINE_BYTES", 48):
+        batches = delimited_batches(path, start, Layout.of_reviews(ReadSettings()), "utf-8")
+        read = [list(row) for batch in batches for row in batch.fill_null("").rows()]
+    assert read == [[*row, "", "", ""][:3] for row in rows if "".join(row).strip()]
 
 
 def test_a_key_that_appears_late_is_read(saved, monkeypatch):
@@ -170,6 +196,14 @@ def test_a_file_that_unpacks_without_end_is_refused(saved, tmp_path, monkeypatch
     for path in saved(gzip.compress(b"user,item\n" + b"\n" * 2**22)), workbook, parquet:
         with pytest.raises(InputError, match="200 times its size"):
             read_domain(path)
+
+
+def test_a_refusal_early_in_a_long_file_ends_the_process_cleanly(saved):
+    """A reader that works ahead in a thread of its own can abort or hang the interpreter at exit."""
+    path = saved('user,item\n"a\nb",c\n' + f"a,{'b' * 900}\n" * 40_000)
+    code = "import sys; from tdar_tf.data.reading import read_domain; read_domain(sys.argv[1])"
+    result = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, timeout=120)
+    assert (result.returncode, result.stderr.endswith("Remove it.\n")) == (1, True)
 
 
 def test_a_workbook_with_a_far_cell_is_refused(tmp_path):

@@ -86,6 +86,12 @@ def test_options_name_and_skip_columns(caplog):
     assert "'Opinion'. Name it with --text-column" in caplog.text
 
 
+def test_respelled_ids_stay_text_and_get_a_warning(caplog):
+    domain, _ = read_domain(table("user item text", ("7", "a", ""), ("7.0", "a", "")))
+    assert domain.user_count == 2
+    assert "'7.0' look like numbers" in caplog.text
+
+
 def test_k_core_repeats_until_all_are_strong():
     pairs = "ax", "ay", "bx", "by", "cy", "cz", "dz"
     domain, summary = read_domain(table("user item", *map(tuple, pairs)), ReadSettings(k_core=2))

@@ -98,7 +98,7 @@ def test_a_kv_file_runs_no_code(tmp_path):
             return Path.touch, (tmp_path / "ran",)
 
     (path := tmp_path / "a.kv").write_bytes(pickle.dumps(Touch()))
-    with pytest.raises(InputError, match="save_word2vec_format"):
+    with pytest.raises(InputError, match="no whole word2vec"):
         build_vocabulary([domain_of("warm")], TextSettings(vectors=str(path)))
     assert not (tmp_path / "ran").exists()
 
