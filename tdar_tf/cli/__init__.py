@@ -1,6 +1,8 @@
 """The `tdar` command. Each command imports what it needs when it runs, so that help and mistakes answer at once."""
 
 import gc
+import io
+import sys
 
 import typer
 
@@ -36,6 +38,8 @@ for function in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # An id may hold what the terminal's encoding lacks.
     try:
         app(prog_name="tdar")
     finally:

@@ -86,7 +86,10 @@ def score(
     items: Items = None,
     out: Out = None,
 ) -> None:
-    """Score pairs: the first user with the first item, and so on, or one user with every item given."""
+    """Score given pairs of a user and an item.
+
+    The first user goes with the first item, and so on. A single user goes with every item.
+    """
     user_ids, item_ids = _listed(user, users), _listed(item, items)
     if user_ids is None or item_ids is None:
         raise InputError("Give the pairs' users with --user or --users, and their items with --item or --items.")
@@ -101,7 +104,7 @@ def vectors(
     chosen: Annotated[list[str] | None, Option("--id", metavar="ID...", help="Only these, not all.")] = None,
     out: Out = None,
 ) -> None:
-    """Give user or item vectors, for an outside vector store that searches by inner product."""
+    """Give user or item vectors, for an outside vector store."""
     opened = options.open_run(run)
     _check_output(out)
     _deliver(opened.user_vectors(chosen) if kind == "users" else opened.item_vectors(chosen), out)

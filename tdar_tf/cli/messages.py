@@ -22,8 +22,10 @@ def showing_progress(verbose: bool) -> Iterator[None]:
         if not verbose:
             stack.enter_context(warnings.catch_warnings(action="ignore"))
             stack.enter_context(_without_native_noise())
-            for name in ("absl", "tensorflow"):
-                _set(stack, logging.getLogger(name), "disabled", True)
+            # TensorFlow and absl install handlers of their own only if the root has none.
+            errors = logging.StreamHandler()
+            errors.setLevel(logging.ERROR)
+            _set(stack, logging.getLogger(), "handlers", [errors])
         logger, handler = logging.getLogger("tdar_tf"), logging.StreamHandler()
         handler.setFormatter(_Plain())
         _set(stack, logger, "handlers", [handler])
@@ -41,12 +43,13 @@ def _set(stack: ExitStack, owner: object, name: str, value: object) -> None:
 @contextmanager
 def _without_native_noise() -> Iterator[None]:
     """TensorFlow's C++ writes to descriptor 2 whatever its log level, so Python's messages move to a copy of it."""
+    encoding = sys.stderr.encoding
     if sys.stderr is not sys.__stderr__:  # Whoever replaced it decides what is shown.
         yield
         return
     copy = os.dup(2)
     # It stays open: a library's log handler may hold it beyond this block.
-    stream = os.fdopen(copy, "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace", closefd=False)
+    stream = os.fdopen(copy, "w", buffering=1, encoding=encoding, errors="backslashreplace", closefd=False)
     faulthandler.enable(stream)  # A native crash is still reported.
     null = os.open(os.devnull, os.O_WRONLY)
     os.dup2(null, 2)

@@ -55,7 +55,7 @@ def serve(
         ),
     ] = 1.0,
 ) -> None:
-    """Serve the newest exported version over TF Serving's gRPC and REST protocols."""
+    """Serve the newest export, with TF Serving's gRPC and REST."""
     from tdar_tf.export.versions import require_versions
 
     folder = base or model_base_path

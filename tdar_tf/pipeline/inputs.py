@@ -55,17 +55,19 @@ def read_source(
 ) -> tuple[Domain, Summary]:
     """Through the shared cache, keyed by the content, so that one source serves many targets."""
 
+    content = content_digest(data)
+
     def build(folder: Path) -> None:
         try:
             domain, summary = read_domain(data, settings, seed=SOURCE_SEED, sequence_tokens=sequence_tokens)
         except InputError as error:
             raise InputError(f"In the source: {error}") from error
+        if content_digest(data) != content:
+            raise InputError("The source changed while it was being read. Give the command again once it is whole.")
         save_domain(domain, folder)
         (folder / "summary.json").write_text(summary.model_dump_json(), encoding="utf-8")
 
-    folder = workspace.stage(
-        "source-rows", [content_digest(data), settings, sequence_tokens], build, shared=True
-    ).folder
+    folder = workspace.stage("source-rows", [content, settings, sequence_tokens], build, shared=True).folder
     return load_domain(folder), Summary.model_validate_json((folder / "summary.json").read_bytes())
 
 

@@ -57,7 +57,7 @@ def _load_interaction(folder: Path, custom_objects: CustomObjects) -> Any:
     described = json.loads((folder / "interaction.json").read_bytes())
     name, width = described["class"], described["width"]
     kind = keras.saving.get_registered_object(name, dict(custom_objects))
-    if not (isinstance(kind, type) and issubclass(kind, keras.layers.Layer)):
+    if keras.layers.Layer not in getattr(kind, "__mro__", ()):
         raise InputError(
             f"This run scores with a layer of your own, {name!r}. Open it in Python, with that class registered in"
             f" Keras or passed as tdar.load(folder, custom_objects={{{name!r}: TheClass}}). Its export needs neither."

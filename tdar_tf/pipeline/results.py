@@ -12,6 +12,7 @@ from tdar_tf.data.domain import Domain
 from tdar_tf.data.storage import save_domain
 from tdar_tf.evaluation.evaluate import Evaluation, evaluate
 from tdar_tf.evaluation.report import Report, sample_users, verdict, write_report
+from tdar_tf.evaluation.report.results import before_and_after
 from tdar_tf.pipeline import figures
 from tdar_tf.pipeline.fits import Fits
 from tdar_tf.pipeline.fitted import Fitted
@@ -84,10 +85,6 @@ def _report(
 ) -> Report:
     results = {label: [evaluation] for label, evaluation in evaluations.items()}
     described = {domain.capitalize(): "; ".join(summary.lines()) for domain, summary in inputs.summaries.items()}
-    alignment = {
-        f"{kind.capitalize()} {when}": (embeddings[kind]["source"], embeddings[kind]["target"])
-        for kind in fitted.before
-        for when, embeddings in (("before", fitted.before), ("after", fitted.after))
-    }
+    alignment = before_and_after(fitted.before, fitted.after)
     lines = {**described, "Method": " ".join(figures.method_lines(facts))}
     return Report(f"Run {name}", verdict(results), results, lines, fitted.curves, alignment)

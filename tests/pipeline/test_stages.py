@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tdar_tf.config import ReadSettings
+from tdar_tf.errors import InputError
 from tdar_tf.pipeline import inputs, stages
 from tdar_tf.pipeline.stages import Workspace
 
@@ -135,3 +136,16 @@ def test_the_source_is_keyed_by_content_and_cached_without_its_text(workspace, t
 
     first.write_text("user_id,item_id,text\na,x,loud film\n")
     assert inputs.read_source(first, ReadSettings(), workspace)[1].rows == 1
+
+
+def test_a_source_that_changes_while_it_is_read_is_not_cached(workspace, tmp_path, monkeypatch):
+    source, read_domain = tmp_path / "source.csv", inputs.read_domain
+    source.write_text("user_id,item_id\na,x\n")
+
+    def read_a_growing_file(*arguments, **options):
+        source.write_text("user_id,item_id\na,x\nb,y\n")
+        return read_domain(*arguments, **options)
+
+    monkeypatch.setattr(inputs, "read_domain", read_a_growing_file)
+    with pytest.raises(InputError, match="changed while"):
+        inputs.read_source(source, ReadSettings(), workspace)
