@@ -37,7 +37,7 @@ class Plain(keras.Model):
 
 
 class PlainTMN(Plain):
-    """Gathers the words of each example's user, and of each of its items."""
+    """Gathers the user's and the item's words for each pair, positive or negative, as the authors' code does."""
 
     def __init__(
         self, user_words: NDArray[np.int32], item_words: NDArray[np.int32], vectors: NDArray[np.float32], factors: int
@@ -54,8 +54,9 @@ class PlainTMN(Plain):
         return tf.linalg.matvec(self.vectors(tf.maximum(words, 0)), weights, transpose_a=True), queries
 
     def call(self, batch: Batch) -> tuple[tf.Tensor]:
-        (user, user_query), (items, item_queries) = self.features(0, batch["user"]), self.features(1, batch["items"])
-        return (cross_entropy(tf.linalg.matvec(items, user)) + penalty(user_query, item_queries),)
+        users, user_queries = self.features(0, tf.broadcast_to(batch["user"][:, None], batch["items"].shape))
+        items, item_queries = self.features(1, batch["items"])
+        return (cross_entropy(tf.reduce_sum(users * items, axis=-1)) + penalty(user_queries, item_queries),)
 
 
 class PlainTCF(Plain):

@@ -1,6 +1,6 @@
 """Training speed through `fit`, per step of 1,024 positives with 4 negatives each. Both sides take the same steps.
 
-Our time includes drawing the batches. The baseline's batches are drawn beforehand.
+Both times include drawing the batches, by the same code.
 """
 
 import gc
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from benchmarks import workloads
@@ -20,7 +21,6 @@ from tdar_tf.models.tmn import TMN
 from tdar_tf.text.vocabulary import build_vocabulary
 from tdar_tf.text.word_sets import word_sets
 from tdar_tf.training.batches import BatchSource, PairBatches
-from tdar_tf.training.steps import stacked
 
 SMALL, LARGE = 10_000, 1_000_000
 STOCK = "Embedding and stock Adam"
@@ -33,11 +33,13 @@ def our_step(model: Model, batches: BatchSource, steps: int) -> float:
 
 
 def plain_step(model: keras.Model, batches: BatchSource, steps: int) -> float:
-    stacks = [stack for _, stack in stacked(map(batches.batch, range(steps)), steps)]
-    dataset = tf.data.Dataset.from_tensor_slices(tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *stacks))
-    model(next(iter(dataset)))
+    def epoch() -> None:
+        stack = tf.nest.map_structure(lambda *parts: np.stack(parts), *map(batches.batch, range(steps)))
+        model.fit(tf.data.Dataset.from_tensor_slices(stack), shuffle=False, verbose=0)
+
+    model(batches.batch(0))
     model.compile(keras.optimizers.Adam(), steps_per_execution=min(steps, 32))
-    return 1000 * best_time(lambda: model.fit(dataset, shuffle=False, verbose=0), repeats=2) / steps
+    return 1000 * best_time(epoch, repeats=2) / steps
 
 
 def tmn_rows(data: Path | None) -> Iterator[Row]:
@@ -50,19 +52,19 @@ def tmn_rows(data: Path | None) -> Iterator[Row]:
     for name, domain, (users, items), size in cases:
         vectors, batches = workloads.random_rows(size, 300), PairBatches(domain)
         ours = our_step(TMN.from_words(users, items, vectors, factors=128), batches, 10)
-        plain = plain_step(PlainTMN(users, items, vectors, 128), batches, 2)
+        plain = plain_step(PlainTMN(users, items, vectors, 128), batches, 1)
         yield Row(f"TMN step, {name}", ours, "gathering each pair's words", plain, "ms", 20)
 
 
 def table_rows() -> Iterator[Row]:
     small: dict[str, float] = {}
-    for size, plain_steps, target in ((SMALL, 128, 1.5), (LARGE, 1, 100)):
+    for size, plain_steps, target in ((SMALL, 256, 1.5), (LARGE, 1, 100)):
         domain, text = workloads.domain_of(size), workloads.random_rows(size, workloads.TEXT_WIDTH)
         for name, model, plain_model, batches in (
             ("TCF", workloads.tcf_on, PlainTCF, PairBatches(domain)),
             ("TDAR", workloads.tdar_on, PlainTDAR, workloads.both_sides(domain)),
         ):
-            ours = our_step(model(text), batches, 512)
+            ours = our_step(model(text), batches, 256)
             gc.collect()  # Each of these models holds gigabytes.
             plain = plain_step(plain_model(text, workloads.FACTORS), batches, plain_steps)
             gc.collect()

@@ -39,11 +39,11 @@ def sum_rows(weights: tf.Tensor, table: tf.Tensor, places: tf.Tensor) -> tf.Tens
 
 def _sparse(values: tf.Tensor, places: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
     """The `[R, V]` CSR matrix. Its product is several times as fast as a `SparseTensor`'s."""
-    entries = tf.where(places >= 0)
-    columns = tf.gather_nd(tf.cast(places, tf.int64), entries)
+    columns = tf.reshape(tf.cast(places, tf.int64), [-1])
+    entries = tf.where(columns >= 0)[:, 0]
     return tf.raw_ops.SparseTensorToCSRSparseMatrix(
-        indices=tf.stack([entries[:, 0], columns], axis=1),
-        values=tf.gather_nd(values, entries),
+        indices=tf.stack([entries // tf.shape(places, tf.int64)[1], tf.gather(columns, entries)], axis=1),
+        values=tf.gather(tf.reshape(values, [-1]), entries),
         dense_shape=tf.stack([tf.shape(places, tf.int64)[0], tf.shape(table, tf.int64)[0]]),
     )
 

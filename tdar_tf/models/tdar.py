@@ -116,10 +116,10 @@ class TDAR(Model):
 
     def _classify(self, classifier: DomainClassifier, *domains: Encoded) -> tuple[tf.Tensor, tf.Tensor]:
         """L^u or L^i, and the balanced accuracy. The text features are the anchor, so the adversary leaves them."""
-        source, target = (
-            classifier(tf.concat([self.reversal(each.embedding), tf.stop_gradient(each.text)], axis=-1))
-            for each in domains
-        )
+        embeddings = self.reversal(tf.concat([each.embedding for each in domains], axis=0))
+        text = tf.stop_gradient(tf.concat([each.text for each in domains], axis=0))
+        logits = classifier(tf.concat([embeddings, text], axis=-1))
+        source, target = tf.split(logits, [tf.shape(domains[0].text)[0], -1])
         loss = global_mean(tf.nn.softplus(source)) + global_mean(tf.nn.softplus(-target))
         right = global_mean(tf.cast(source <= 0, tf.float32)) + global_mean(tf.cast(target > 0, tf.float32))
         return loss, right / 2

@@ -29,21 +29,23 @@ class RowAdam(keras.optimizers.Optimizer):
 
     def update_step(self, gradient: tf.Tensor | tf.IndexedSlices, variable: tf.Variable, learning_rate: Any) -> None:
         index = self._get_variable_index(variable)
-        state = [self._means[index].value, self._squares[index].value, variable]
-        step = tf.cast(self.iterations.value + 1, tf.float32)
-        rate = tf.convert_to_tensor(learning_rate) * tf.sqrt(1 - BETA_2**step) / (1 - BETA_1**step)
-
-        def advance(gradient: tf.Tensor, mean: tf.Tensor, square: tf.Tensor, weights: tf.Tensor) -> list[tf.Tensor]:
-            mean = BETA_1 * mean + (1 - BETA_1) * gradient
-            square = BETA_2 * square + (1 - BETA_2) * tf.square(gradient)
-            return [mean, square, weights - rate * mean / (tf.sqrt(square) + EPSILON)]
-
+        state = [variable, self._means[index].value, self._squares[index].value]
+        step, rate = tf.cast(self.iterations.value + 1, tf.float32), tf.convert_to_tensor(learning_rate)
         if isinstance(gradient, tf.IndexedSlices):
-            rows, places = tf.unique(gradient.indices)
-            merged = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
-            # Reading rows and writing them back is quicker than `scatter_sub`, whose CPU kernel is not vectorised.
-            for each, values in zip(state, advance(merged, *(gather(each, rows) for each in state)), strict=True):
-                each.scatter_update(tf.IndexedSlices(values, rows))
+            _update_rows(state, gradient, rate * tf.sqrt(1 - BETA_2**step) / (1 - BETA_1**step))
         else:
-            for each, values in zip(state, advance(gradient, *state), strict=True):
-                each.assign(values)
+            handles = dict(zip(("var", "m", "v"), (each.handle for each in state), strict=True))
+            decays = {"beta1": BETA_1, "beta2": BETA_2, "beta1_power": BETA_1**step, "beta2_power": BETA_2**step}
+            tf.raw_ops.ResourceApplyAdam(**handles, **decays, lr=rate, epsilon=EPSILON, grad=gradient)
+
+
+def _update_rows(state: list[tf.Variable], gradient: tf.IndexedSlices, rate: tf.Tensor) -> None:
+    rows, places = tf.unique(gradient.indices)
+    merged = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
+    weights, mean, square = (gather(each, rows) for each in state)
+    mean = BETA_1 * mean + (1 - BETA_1) * merged
+    square = BETA_2 * square + (1 - BETA_2) * tf.square(merged)
+    # Writing whole rows back is quicker than `scatter_sub`, whose CPU kernel is not vectorised.
+    weights -= rate * mean / (tf.sqrt(square) + EPSILON)
+    for each, values in zip(state, (weights, mean, square), strict=True):
+        each.scatter_update(tf.IndexedSlices(values, rows))

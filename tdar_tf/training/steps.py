@@ -1,7 +1,8 @@
-"""Runs many training steps in one call into TensorFlow, on every replica."""
+"""Runs training steps on every replica; on a single device, many in one call into TensorFlow."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def stacked(batches: Iterable[Batch], most: int) -> Iterator[tuple[int, Batch]]:
 class StepRunner:
     """Calls `train_step` on each replica's shard of each batch of a stack, and sums the logs.
 
-    Keras's own loop mishandles several steps a call under replicas, and scalar logs under several workers.
+    Keras's own loop fails on scalar logs under several workers.
     """
 
     def __init__(self, train_step: Callable[[Batch], Logs], strategy: tf.distribute.Strategy, eager: bool) -> None:
@@ -45,7 +46,13 @@ class StepRunner:
 
     def __call__(self, stack: Batch) -> dict[str, float]:
         stack = tf.nest.map_structure(tf.constant, stack)
-        sums = self._run(stack) if self._eager else self._graph(stack)(stack)
+        run = self._run if self._eager else self._graph(stack)
+        if self._strategy.num_replicas_in_sync == 1:
+            sums = run(stack)
+        else:
+            # Within one call a collective op must keep its shape, and sparse gradients do not.
+            steps = [slice(index, index + 1) for index in range(len(tf.nest.flatten(stack)[0]))]
+            sums = tf.add_n([run(tf.nest.map_structure(itemgetter(step), stack)) for step in steps])
         return {name: float(value) for name, value in zip(self._names, sums.numpy(), strict=True)}
 
     def _graph(self, stack: Batch) -> Any:
