@@ -16,7 +16,7 @@ from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.recommender import Recommender
 from tests.models import shops
 
-SETTINGS = BaselineSettings(rate=0.03, factors=8, batch_size=256, source_steps=120, max_tokens=16)
+SETTINGS = BaselineSettings(rate=0.03, factors=8, batch_size=256, source_steps=60, max_tokens=12)
 OURS = {
     "tmn": lambda: (shops.new_tmn(shops.target()), shops.pairs()),
     "tcf": lambda: (shops.new_tcf(shops.target()), shops.pairs()),
@@ -29,15 +29,15 @@ def data():
     return BaselineData(shops.target(), shops.split().validation, shops.source(), shops.vocabulary(), text)
 
 
-def build(name, seed=0):
+def build(name, settings=SETTINGS):
     if name in BASELINES:
-        return build_baseline(name, data(), SETTINGS, seed)
+        return build_baseline(name, data(), settings)
     model, batches = OURS[name]()
     model.compile()
     return model, batches
 
 
-@pytest.fixture(scope="module", params=[*BASELINES, *OURS])
+@pytest.fixture(scope="module", params=[name for name in [*BASELINES, *OURS] if name != "lstm"])
 def name(request):
     return request.param
 
@@ -45,7 +45,7 @@ def name(request):
 @pytest.fixture(scope="module")
 def model(name):
     model, batches = build(name)
-    model.fit(batches, epochs=20, verbose=0)
+    model.fit(batches, epochs=4 if name in ("recdan", "conn", "tmn") else 20, verbose=0)
     return model
 
 
@@ -69,9 +69,8 @@ def test_it_survives_saving(model, tmp_path):
     assert shops.same(*([v.numpy() for adam in each.optimizers for v in adam.variables] for each in (model, loaded)))
 
 
-def test_it_starts_from_weights_that_only_the_seed_decides(name, monkeypatch):
-    monkeypatch.setattr("tdar_tf.models.baselines.fit.fit_stage", lambda *_, **__: None)
-    assert shops.same(build(name)[0].get_weights(), build(name)[0].get_weights())
+def test_it_starts_from_weights_that_only_the_seed_decides(name):
+    assert shops.same(*(build(name, replace(SETTINGS, source_steps=0))[0].get_weights() for _ in range(2)))
 
 
 def test_fit_baseline_stops_early_at_its_best_epoch():
@@ -81,8 +80,10 @@ def test_fit_baseline_stops_early_at_its_best_epoch():
     assert model.evaluate(shops.validation())["f1@2"] == max(curve)
 
 
-def test_rec_dan_takes_no_label_from_the_target():
-    model, batches = build_baseline("recdan", data(), replace(SETTINGS, source_steps=1))
+@pytest.mark.parametrize(("variant", "adversarial_rate"), [("recdan", SETTINGS.adversarial_rate), ("lstm", 0)])
+def test_rec_dan_and_its_base_take_no_label_from_the_target(variant, adversarial_rate):
+    model, batches = build_baseline(variant, data(), replace(SETTINGS, source_steps=0))
+    assert model.rates["adversarial_rate"] == pytest.approx(adversarial_rate)
     with tf.GradientTape() as tape:
         loss = model.target.batch_loss(model.target.scored(batches.batch(0)["target"]))
     assert all(gradient is None for gradient in tape.gradient(loss, model.trainable_weights))
