@@ -61,7 +61,9 @@ def compare(
     alone = Bench(out, presets, inputs.split.train, inputs.split.validation, None)
     benches = {label: replace(alone, source=domain) for label, (domain, _) in read.items()}
 
-    with studying(out, "compare", [presets, inputs.target], overwrite) as draft:
+    with studying(
+        out, "compare", [presets, inputs.target, [each.source for each in benches.values()]], overwrite
+    ) as draft:
         entries: dict[tuple[str, str], Entry] = {}
         for model in with_bases(chosen) if several else chosen:
             for label, bench in benches.items() if benches and model.source != "no" else [("", alone)]:
@@ -117,7 +119,7 @@ def _write(
         alignment={f"{title}, {when}": rows for title, entry in aligned for when, rows in entry.alignment.items()},
         samples=titled[explained].samples,
         samples_from=explained,
-        tuning={title: budget if entry.model.space else "none needed" for title, entry in titled.items()},
+        tuning={title: budget if entry.model.space else "none" for title, entry in titled.items()},
         sections=more,
     )
     write_report(draft / "report.html", report)

@@ -69,7 +69,10 @@ def data_sets(cases: Sequence[Case]) -> Section:
 
 
 def quality(cases: Sequence[Case], effort: Effort) -> Section:
-    charts = [by_cutoff(case.results(), metric, f"{case.data.name}: ") for case in cases for metric in ("f1", "ndcg")]
+    palette = list(cases[-1].results())
+    charts = [
+        by_cutoff(case.results(), metric, f"{case.data.name}: ", palette) for case in cases for metric in ("f1", "ndcg")
+    ]
     tables = [replace(standings(case.results(), {}), folded=f"{case.data.name}, with intervals") for case in cases]
     note = f"On the test rows. Repeats: {effort.repeats}. The models are {'tuned' if effort.tuned else 'untuned'}."
     return Section("Figure 3: overall quality", note, tables, charts)
@@ -107,7 +110,8 @@ def adaptation(cases: Sequence[Case], effort: Effort) -> Section:
             for name, base in bases.items()
         ]
         labels = [f"{mmd:.3f} ({case.data.name})" for mmd, case in placed]
-        charts.append(Chart(f"Gain in {first.monitor.upper()} over the base model", "MMD to the source", lines, labels))
+        title = f"Gain in {first.monitor.upper()} over the base model"
+        charts.append(Chart(title, "MMD to the source", lines, labels, signed=True))
     counts = effort.of(NEGATIVES)
     sampling = [first.entries[name] for name in ("tcf", "wtcf") if name in first.entries]
     if lines := [_sweep(first, entry, effort, "training.negatives", counts) for entry in sampling]:

@@ -60,7 +60,7 @@ def baseline(job: Job) -> Fitted:
 def als(job: Job) -> Fitted:
     """implicit's factors, ranked by our own Recommender."""
     from implicit.cpu.als import AlternatingLeastSquares
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
     from tdar_tf.retrieval.embedding import EmbeddingScorer
 
@@ -91,10 +91,10 @@ def classifier_confusion(job: Job) -> float:
 
 def text_distance(job: Job) -> float:
     """The MMD between the domains' TMN features: the mean of the users' and the items'."""
-    source, target = (side.tmn().model.tables() for side in _source_and_target(job))
-    return float(
-        np.mean([mmd(*(_with_words(rows.text) for rows in kind)) for kind in zip(source, target, strict=True)])
+    source, target = (
+        [_with_words(rows.text) for rows in side.tmn().model.tables()] for side in _source_and_target(job)
     )
+    return float(np.mean(list(map(mmd, source, target))))
 
 
 def _accuracy(job: Job, *stopped_rates: str) -> float:

@@ -3,17 +3,20 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import polars as pl
 
+from tdar_tf.config import ReadSettings
+from tdar_tf.data.domain import Domain
 from tdar_tf.data.files import check_files
 from tdar_tf.data.splitting import split_domain
 from tdar_tf.data.writing import write_frame
 from tdar_tf.errors import InputError
 from tdar_tf.evaluation.comparison import verdict
 from tdar_tf.evaluation.report.page import write_figure, write_page
-from tdar_tf.pipeline.inputs import SOURCE_SEED, read_inputs
+from tdar_tf.pipeline.inputs import SOURCE_SEED, read_inputs, read_source
 from tdar_tf.pipeline.stages import Workspace
 from tdar_tf.study import experiments
 from tdar_tf.study.bench import Bench
@@ -46,7 +49,7 @@ def reproduce(
     chosen = with_bases(choose(models, PAPER_MODELS, has_source=True))
     effort = QUICK if quick else FULL
     changes = {**(QUICK_SETTINGS if quick else {}), **(changes or {})}
-    cases = [_read(pair, changes, out) for pair in pairs]
+    cases = _read(pairs, changes, out)
     subject = [effort, [[case.bench.presets, case.whole, case.bench.source] for case in cases]]
 
     with studying(out, "reproduce", subject, overwrite) as draft:
@@ -92,11 +95,17 @@ def _pairs(configs: Sequence[str | Path], source: str | None, targets: Sequence[
     return pairs
 
 
-def _read(pair: Pair, changes: Mapping[str, object], out: Path) -> Case:
-    presets = presets_for("paper", {**pair.settings, **changes})
-    inputs = read_inputs(pair.target.file, pair.source.file, None, presets["paper"], Workspace(out), SEQUENCE_TOKENS)
-    train, validation, test, _ = inputs.split
-    return Case(pair.target, inputs.target, test, Bench(out, presets, train, validation, inputs.source))
+def _read(pairs: Sequence[Pair], changes: Mapping[str, object], out: Path) -> list[Case]:
+    @cache  # The pairs share one copy of the large source.
+    def source(settings: ReadSettings) -> Domain:
+        return read_source(pairs[0].source.file, settings, Workspace(out), SEQUENCE_TOKENS)[0]
+
+    cases = []
+    for pair, presets in [(pair, presets_for("paper", {**pair.settings, **changes})) for pair in pairs]:
+        inputs = read_inputs(pair.target.file, None, None, presets["paper"], Workspace(out), SEQUENCE_TOKENS)
+        bench = Bench(out, presets, inputs.split.train, inputs.split.validation, source(presets["paper"].source))
+        cases.append(Case(pair.target, inputs.target, inputs.split.test, bench))
+    return cases
 
 
 def _on_source(data: DataSet, first: Case) -> Case:

@@ -1,6 +1,6 @@
 """Where a model's quality comes from: list length, history length and item popularity."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,15 @@ from tdar_tf.evaluation.statistics import estimate
 MAX_SERIES_WITH_INTERVALS = 4
 
 
-def by_cutoff(results: Results, metric: str, title: str = "") -> Chart:
+def by_cutoff(results: Results, metric: str, title: str = "", palette: Sequence[str] = ()) -> Chart:
     cutoffs = _any(results).cutoffs
     series = [
         Series(name, range(len(cutoffs)), [values(repeats, f"{metric}@{k}").mean() for k in cutoffs])
         for name, repeats in results.items()
     ]
-    return Chart(f"{title}{metric.upper()}@k", "k, the length of the list", series, [str(k) for k in cutoffs])
+    return Chart(
+        f"{title}{metric.upper()}@k", "k, the length of the list", series, [str(k) for k in cutoffs], palette=palette
+    )
 
 
 def by_history(results: Results) -> Chart:

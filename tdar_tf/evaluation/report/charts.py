@@ -52,13 +52,25 @@ class Axis:
 
 @dataclass(frozen=True)
 class Chart:
-    """With `categories`, x counts through them. A `cloud` has dots alone, on axes without meaning."""
+    """Some series on common axes.
+
+    Attributes:
+        categories: if given, x counts through them.
+        cloud: dots alone, on axes without meaning.
+        signed: the figures can be negative. Otherwise intervals are cut at zero.
+        palette: the series' names in the order of their colours, for charts that show only some of them.
+    """
 
     title: str
     x_label: str
     series: Sequence[Series]
     categories: Sequence[str] = ()
     cloud: bool = False
+    signed: bool = False
+    palette: Sequence[str] = ()
+
+    def colour(self, series: Series) -> int:
+        return list(self.palette or (each.name for each in self.series)).index(series.name)
 
     @property
     def height(self) -> int:
@@ -76,6 +88,5 @@ class Chart:
     def y(self) -> Axis:
         values = [y for series in self.series for _, y in series.points]
         ends = [end for series in self.series for each in series.intervals for end in (each.low, each.high)]
-        # An interval on a figure that cannot be negative is cut at zero.
-        floor = 0 if min(values, default=0) >= 0 else -math.inf
+        floor = -math.inf if self.signed else 0
         return Axis.around([*values, *(max(end, floor) for end in ends), *([0] if self.categories else [])])

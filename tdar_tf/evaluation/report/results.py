@@ -96,7 +96,7 @@ def standings(results: Results, tuning: Mapping[str, str]) -> Table:
                 name,
                 *(estimate(values(repeats, metric)) for metric in metrics),
                 f"{np.mean([coverage(each) for each in repeats]):.1%}",
-                *([gap, f"{gap.p_value:.2g}"] if gap else ["", ""]),
+                *([gap, f"{gap.p_value:.3f}" if gap.p_value >= 0.001 else "<0.001"] if gap else ["", ""]),
                 *([tuning[name]] if tuning else []),
             ]
         )
@@ -116,7 +116,9 @@ def before_and_after(before: Tables, after: Tables) -> dict[str, Domains]:
 
 def _all_metrics(results: Results) -> Table:
     metrics = next(iter(results.values()))[0].per_user
-    rows = [[name.upper(), *(estimate(values(repeats, name)) for repeats in results.values())] for name in metrics]
+    rows: list[list[str | Estimate]] = [
+        [name.upper(), *(estimate(values(repeats, name)) for repeats in results.values())] for name in metrics
+    ]
     return Table(["Metric", *results], rows, folded="Every metric, with intervals")
 
 
@@ -139,4 +141,5 @@ def _cloud(title: str, source: NDArray[np.floating], target: NDArray[np.floating
     # The padding gives a second direction to vectors that have only one.
     directions = np.pad(np.linalg.svd(both - both.mean(axis=0), full_matrices=False).Vh, [(0, 1), (0, 0)])[:2]
     series = [Series(name, *(directions @ rows.T).tolist()) for name, rows in samples.items()]
-    return Chart(f"{title}: MMD {mmd(*samples.values()):.3f}", "the two main directions (PCA)", series, cloud=True)
+    distance = mmd(samples["source"], samples["target"])
+    return Chart(f"{title}: MMD {distance:.3f}", "the two main directions (PCA)", series, cloud=True)

@@ -1,0 +1,77 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from tdar_tf.config import SplitSettings
+from tdar_tf.data.reading import read_domain
+from tdar_tf.data.splitting import split_domain
+from tdar_tf.evaluation.evaluate import Evaluation, evaluate
+from tdar_tf.evaluation.report import sample_users
+from tdar_tf.retrieval.catalogue import Catalogue
+from tdar_tf.retrieval.popularity import PopularityScorer
+from tdar_tf.retrieval.recommender import Recommender
+
+# By training rows, the items rank a, b, c, d, and then e, which has none. Neither has zoe.
+ROWS = {
+    "train": "ann:a bob:a cat:a dan:a bob:b cat:b dan:b cat:c dan:c dan:d",
+    "validation": "ann:b",
+    "test": "ann:c bob:d bob:e zoe:a",
+}
+
+
+@pytest.fixture(scope="module")
+def split():
+    rows = [(*pair.split(":"), part) for part, pairs in ROWS.items() for pair in pairs.split()]
+    domain, _ = read_domain(pl.DataFrame(rows, ["user_id", "item_id", "split"], orient="row"))
+    return split_domain(domain, SplitSettings(method="column"))
+
+
+@pytest.fixture(scope="module")
+def popular(split):
+    catalogue = Catalogue.from_domain(split.train)
+    return Recommender(PopularityScorer(catalogue.popularity), catalogue)
+
+
+def test_training_and_validation_items_take_no_place(split, popular):
+    found = evaluate(popular, split.test, exclude=split.validation)
+    assert found.lists[:, :4].tolist() == [[2, 3, 4, -1], [2, 3, 4, -1], [0, 1, 2, 3]]
+    assert found.per_user["ndcg@2"] == pytest.approx([1, 0.63093 / 1.63093, 1], abs=1e-5)
+    assert found.per_user["recall@100"].tolist() == [1, 1, 1]
+    assert found.metrics["precision@100"] == pytest.approx(4 / 300)
+    assert evaluate(popular, split.test).lists[0, 0] == 1
+
+
+def test_with_repeats_nothing_is_hidden(split, popular):
+    again = Recommender(popular.scorer, popular.catalogue, repeats=True)
+    assert evaluate(again, split.test, exclude=split.validation).lists[0, :2].tolist() == [0, 1]
+
+
+def test_users_and_items_without_training_rows_are_counted(split, popular):
+    found = evaluate(popular, split.test)
+    counts = found.counts()
+    assert (counts["users_without_training_rows"], counts["items_without_training_rows"]) == (1, 1)
+    assert "for 3 held-out users. 1 of them had no training row" in found.describe()
+
+
+def test_past_the_limit_a_seeded_sample_is_scored(split, popular):
+    draws = [evaluate(popular, split.test, max_users=2, seed=seed) for seed in (0, 0, 1, 2, 3, 4)]
+    assert draws[0].users.tolist() == draws[1].users.tolist()
+    assert len({tuple(draw.users) for draw in draws}) > 1
+    assert "a seeded sample of 2 of 3" in draws[0].describe()
+
+
+def test_an_evaluation_survives_its_file(split, popular, tmp_path):
+    found = evaluate(popular, split.test)
+    found.save(tmp_path / "found.npz")
+    loaded = Evaluation.load(tmp_path / "found.npz")
+    assert (loaded.metrics, loaded.describe()) == (found.metrics, found.describe())
+    np.testing.assert_array_equal(loaded.lists, found.lists)
+
+
+def test_samples_show_the_evaluated_lists(split, popular):
+    samples = sample_users(popular, evaluate(popular, split.test, exclude=split.validation), explained=False)
+    shown = {each.user: (each.history, [(one.item, one.hit) for one in each.recommended]) for each in samples}
+    assert shown == {
+        "ann": (["a"], [("c", True), ("d", False), ("e", False)]),
+        "bob": (["a", "b"], [("c", False), ("d", True), ("e", True)]),
+    }
