@@ -47,7 +47,7 @@ class Recommender(tf.Module):
         repeats: bool = False,
         k: int = contract.DEFAULT_K,
         available: Sequence[str] | None = None,
-        max_history: int = 200,
+        max_history: int = contract.MAX_HISTORY,
     ) -> None:
         super().__init__()
         contract.check_k(k)
@@ -85,7 +85,10 @@ class Recommender(tf.Module):
 
     def signatures(self) -> dict[str, Any]:
         """What `tf.saved_model.save` takes as `signatures`."""
-        return {name: self._signature(name) for name in contract.SIGNATURES}
+        functions: dict[str, Any] = {name: self._signature(name) for name in contract.SIGNATURES}
+        # A Keras layer saves copies of its variables, and TF Serving would restore only those copies.
+        self._captured = [variable for function in functions.values() for variable in function.variables]
+        return functions
 
     def call(self, signature: str, inputs: contract.Arrays) -> contract.Arrays:
         """One batch through the function that is exported as `signature`. Strings come back as bytes."""
