@@ -13,6 +13,8 @@ from tdar_tf.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
+    from tdar_tf.pipeline.run import Run
+
 logger = logging.getLogger(__name__)
 
 User = Annotated[list[str] | None, Option(metavar="ID...", help="Users, by id.")]
@@ -44,8 +46,7 @@ def recommend(
     if not (user or users or everyone or history or text):
         raise InputError("Say for whom: --user, --users, --all, --history or --text.")
     user_ids, allowed, denied = _listed(user, users, everyone), _listed(allow, allow_file), _listed(deny, deny_file)
-    opened = options.open_run(run)
-    _check_output(out)
+    opened = _open(run, out, k)
     lists = opened.recommend(
         opened.served.catalogue.user_ids if everyone else user_ids and list(dict.fromkeys(user_ids)),
         k,
@@ -72,8 +73,7 @@ def similar(
     item_ids = _listed(item, items, everything)
     if item_ids is None and not everything:
         raise InputError("Say for which items: --item, --items or --all.")
-    opened = options.open_run(run)
-    _check_output(out)
+    opened = _open(run, out, k)
     queries = opened.served.catalogue.item_ids if item_ids is None else list(dict.fromkeys(item_ids))
     _deliver_lists(opened.similar(queries, k), out, details)
 
@@ -93,8 +93,7 @@ def score(
     user_ids, item_ids = _listed(user, users), _listed(item, items)
     if user_ids is None or item_ids is None:
         raise InputError("Give the pairs' users with --user or --users, and their items with --item or --items.")
-    opened = options.open_run(run)
-    _check_output(out)
+    opened = _open(run, out)
     _deliver(opened.score(user_ids * len(item_ids) if len(user_ids) == 1 else user_ids, item_ids), out)
 
 
@@ -105,8 +104,7 @@ def vectors(
     out: Out = None,
 ) -> None:
     """Give user or item vectors, for an outside vector store."""
-    opened = options.open_run(run)
-    _check_output(out)
+    opened = _open(run, out)
     _deliver(opened.user_vectors(chosen) if kind == "users" else opened.item_vectors(chosen), out)
 
 
@@ -116,11 +114,16 @@ def _listed(ids: list[str] | None, file: Path | None, everything: bool = False) 
     return ids if file is None else [*(ids or []), *options.ids_in(file)]
 
 
-def _check_output(out: Path | None) -> None:
+def _open(run: Path, out: Path | None, k: int = 1) -> "Run":
+    """Checks what else can be checked before the model loads."""
+    opened = options.open_run(run)
     from tdar_tf.data.writing import check_output
+    from tdar_tf.retrieval.contract import check_k
 
+    check_k(k)
     if out is not None:
         check_output(out)
+    return opened
 
 
 def _deliver_lists(lists: "pl.DataFrame", out: Path | None, details: bool) -> None:
