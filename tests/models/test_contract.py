@@ -16,7 +16,7 @@ from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.recommender import Recommender
 from tests.models import shops
 
-SETTINGS = BaselineSettings(rate=0.03, factors=8, batch_size=256, source_steps=60, max_tokens=12)
+SETTINGS = BaselineSettings(rate=0.03, factors=8, batch_size=256, source_steps=100, max_tokens=12)
 OURS = {
     "tmn": lambda: (shops.new_tmn(shops.target()), shops.pairs()),
     "tcf": lambda: (shops.new_tcf(shops.target()), shops.pairs()),
@@ -51,7 +51,10 @@ def model(name):
 
 def test_it_finds_the_planted_tastes(name, model):
     ratio = shops.held_out_ndcg(model.scorer()) / shops.popularity_ndcg()
-    assert ratio == 1 if name == "itempop" else ratio > 1.5
+    if name == "itempop":
+        assert ratio == 1
+    else:
+        assert ratio > 1.5
 
 
 def test_lists_hold_the_unseen_items_that_the_model_scores_highest(model):

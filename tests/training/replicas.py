@@ -1,14 +1,12 @@
 """The processes of test_distribute.py: `python -m tests.training.replicas ROLE FOLDER`."""
 
-import fcntl
-import json
 import os
 import signal
-import socket
-import struct
 import subprocess
 import sys
 from pathlib import Path
+
+from tests.training.namespace import bring_up_loopback, worker_environment
 
 STAGES = ("tmn", "tcf", "tdar")
 
@@ -80,18 +78,11 @@ def worker(folder):
 
 
 def cluster(folder):
-    """Runs two workers, of which one is killed, and then both again. Workers listen on every interface."""
-    assert len(Path("/proc/net/route").read_text().splitlines()) <= 1, "run this in a network namespace of its own"
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, 0x8914, struct.pack("16sH22x", b"lo", 1))  # SIOCSIFFLAGS, IFF_UP
+    """Runs two workers, of which one is killed, and then both again."""
+    bring_up_loopback()
 
     def start(rank):
-        config = {
-            "cluster": {"worker": ["127.0.0.1:2222", "127.0.0.1:2223"]},
-            "task": {"type": "worker", "index": rank},
-        }
-        environment = os.environ | {"TF_CONFIG": json.dumps(config), "RANK": str(rank), "no_grpc_proxy": "127.0.0.1"}
-        return subprocess.Popen([sys.executable, "-m", __spec__.name, "worker", folder], env=environment)
+        return subprocess.Popen([sys.executable, "-m", __spec__.name, "worker", folder], env=worker_environment(rank))
 
     for expected in (-signal.SIGKILL, 0):
         chief, other = start(0), start(1)

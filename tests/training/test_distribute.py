@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import subprocess
 import sys
 from functools import cache
@@ -16,8 +15,8 @@ from tdar_tf.errors import InputError
 from tdar_tf.training import cluster, strategy
 from tdar_tf.training.loop import for_this_worker
 from tests.training import replicas
+from tests.training.namespace import isolated
 
-ISOLATED = ["unshare", "--map-root-user", "--net"]
 # Calls and loops, which the runtime turns into other ops.
 STRUCTURE = {"PartitionedCall", "StatefulPartitionedCall", "While", "StatelessWhile"}
 
@@ -49,9 +48,7 @@ def test_two_logical_devices_train_as_one(tmp_path):
 
 
 def test_two_workers_train_as_one_and_resume_after_a_kill(tmp_path):
-    if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"], capture_output=True).returncode:
-        pytest.skip("workers listen on every interface, and this machine gives no network namespace to keep them in")
-    run("cluster", tmp_path, ISOLATED)
+    run("cluster", tmp_path, isolated())
     for rank in (0, 1):
         for name in replicas.STAGES:
             assert_parity(tmp_path / f"{name}-{rank}.npz", name, epochs=(2,) if name == "tdar" else (0, 1, 2))
