@@ -1,11 +1,12 @@
 """What a written SavedModel must pass before it is published."""
 
 from contextlib import closing
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from tdar_tf.errors import InputError
@@ -13,7 +14,6 @@ from tdar_tf.export.servable import Servable
 from tdar_tf.export.warmup import read_warmup
 from tdar_tf.retrieval.contract import Arrays
 
-_close = partial(np.isclose, rtol=1e-4, atol=1e-5)
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
@@ -67,3 +67,7 @@ def _same(name: str, expected: Arrays, actual: Arrays) -> bool:
         ties_previous = np.pad(ties_next[:, :-1], [(0, 0), (1, 0)])
         same |= ties_next | ties_previous
     return bool(same.all())
+
+
+def _close(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.isclose(first, second, rtol=1e-4, atol=1e-5)

@@ -48,4 +48,4 @@ def export_model(
         return publish(Path(base), write, keep)
     except (OSError, tf.errors.OpError) as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(f"Cannot export to {base}, whose earlier versions are untouched: {cause}") from error
+        raise InputError(f"Cannot export to {base}: {cause}. Each numbered version there is still whole.") from error

@@ -59,6 +59,9 @@ class Watcher:
             if self._broken.get(number) != stamp and self._load(number, folder, stamp):
                 _release_memory()
                 return
+            # Damage to the files of the loaded version is no reason to go back to an older one.
+            if self._current and self._current.number == number:
+                return
 
     def watch(self, seconds: float, stop: threading.Event) -> None:
         last_failure = None

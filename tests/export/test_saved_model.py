@@ -3,6 +3,7 @@
 import json
 import resource
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from tdar_tf.export.checks import check_ops, differing_outputs
 from tdar_tf.export.saved_model import export_model
 from tdar_tf.export.servable import Servable
 from tdar_tf.export.versions import list_versions
-from tdar_tf.export.warmup import read_warmup
+from tdar_tf.export.warmup import WARMUP_FILE, read_warmup, write_warmup
 from tdar_tf.retrieval import contract
 from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.embedding import EmbeddingScorer
@@ -89,6 +90,14 @@ def test_a_full_disk_changes_nothing(version):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (contents(version.parent), list(list_versions(version.parent))) == (before, [1])
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_disk_that_fills_during_the_warm_up_records_is_noticed(version, tmp_path):
+    (tmp_path / WARMUP_FILE).parent.mkdir()
+    (tmp_path / WARMUP_FILE).symlink_to("/dev/full")
+    with pytest.raises(tf.errors.ResourceExhaustedError):
+        write_warmup(tmp_path, read_warmup(version)[:1])
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import grpc
 import pytest
 import tensorflow as tf
+from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
@@ -18,6 +19,7 @@ from tdar_tf.export.versions import MANIFEST_FILE, write_manifest
 from tdar_tf.serving.client import Client
 from tdar_tf.serving.refusal import MAX_REQUEST_BYTES
 from tdar_tf.serving.server import serve
+from tdar_tf.serving.watcher import Watcher
 from tests.serving.calls import is_closed, open_channel, refused, rest, wait_until
 from tests.serving.toy import save_toy
 
@@ -121,6 +123,16 @@ def test_a_broken_version_leaves_the_old_one_serving_until_it_is_mended(watched,
     shutil.rmtree(tmp_path / "2" / MANIFEST_FILE.parent, ignore_errors=True)
     shutil.copytree(good, tmp_path / "2", dirs_exist_ok=True)
     wait_until(lambda: factor(watched) == 2)
+
+
+def test_damage_to_the_loaded_versions_files_does_not_roll_back(tmp_path):
+    save_toy(tmp_path, 1)
+    loaded = save_toy(tmp_path, 2)
+    watcher = Watcher(tmp_path, "tdar")
+    truncate(loaded / "saved_model.pb")
+    watcher.poll()
+    (status,) = watcher.statuses(ModelSpec(name="tdar"))
+    assert (status.version, status.state) == (2, status.AVAILABLE)
 
 
 def test_withdrawing_a_version_rolls_back_and_restoring_it_rolls_forward(watched, tmp_path):
