@@ -33,10 +33,12 @@ class WordAttention(Part):
         super().__init__()
         self.vectors, self.keys = vectors, keys
 
-    def call(self, queries: tf.Tensor, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def call(
+        self, queries: tf.Tensor, words: tf.Tensor, bias: tf.Tensor | float = 0.0
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Features `[R, K1]`, weights `[R, W]` and the mean squared norm of the keys `[R]`, for words padded with -1.
 
-        A row with no words gets zeros.
+        `bias` is added to the logits. A row with no words gets zeros.
         """
         present = tf.cast(words >= 0, tf.float32)
         used, places = distinct(tf.maximum(words, 0))
@@ -44,7 +46,8 @@ class WordAttention(Part):
         queries, keys, vectors = (tf.cast(each, tf.float32) for each in (queries, self.keys(used), self.vectors(used)))
         norms = tf.reduce_sum(tf.gather(squared_norm(keys), places) * present, axis=1)
         places = tf.where(words >= 0, places, -1)
-        weights = tf.nn.softmax(dot_rows(queries, keys, places) + (present - 1) * 1e30) * present
+        logits = dot_rows(queries, keys, places) + tf.cast(bias, tf.float32)
+        weights = tf.nn.softmax(logits + (present - 1) * 1e30) * present
         features = tf.cast(sum_rows(weights, vectors, places), self.compute_dtype)
         return features, weights, norms / tf.maximum(tf.reduce_sum(present, axis=1), 1)
 
@@ -74,3 +77,22 @@ class WordEncoder(Encoder):
         """The features as they stand, computed once."""
         features, weights = Table.of(self.encode_all().text), Table.of(self.attention().weights)
         return FixedText(features, self.word_attention.vectors, self.words, weights)
+
+
+@serializable
+class SharedQueryEncoder(Encoder):
+    """Text features of unit length, where all rows share one `query` and a word's `log_counts` raise its attention.
+
+    With keys that describe words rather than name them, the query serves any row and any domain.
+    """
+
+    def __init__(self, words: Table, log_counts: Table, query: Table, word_attention: WordAttention) -> None:
+        super().__init__()
+        self.words, self.log_counts, self.query, self.word_attention = words, log_counts, query, word_attention
+        self.rows, self.width = words.shape[0], word_attention.vectors.shape[1]
+
+    def call(self, ids: tf.Tensor, batch: Batch) -> Encoded:
+        rows, places = distinct(ids)
+        features, _, _ = self.word_attention(self.query(tf.zeros_like(rows)), self.words(rows), self.log_counts(rows))
+        text = tf.gather(tf.math.l2_normalize(features, axis=1, epsilon=1e-4), places)
+        return Encoded(nothing_like(text), text, tf.zeros_like(ids, tf.float32))

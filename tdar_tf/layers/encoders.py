@@ -83,17 +83,26 @@ class Encoder(Part):
 
 
 @serializable
-class FixedText(Encoder):
-    """Text features that no longer train, with the words that they came from."""
+class GivenText(Encoder):
+    """Text features from a table."""
 
-    def __init__(self, features: Table, vectors: Table, words: Table, word_weights: Table) -> None:
+    def __init__(self, features: Table) -> None:
         super().__init__()
-        self.features, self.vectors, self.words, self.word_weights = features, vectors, words, word_weights
+        self.features = features
         self.rows, self.width = features.shape
 
     def call(self, ids: tf.Tensor, batch: Batch) -> Encoded:
         text = self.features(ids)
         return Encoded(nothing_like(text), text, tf.zeros_like(ids, tf.float32))
+
+
+@serializable
+class FixedText(GivenText):
+    """Text features that no longer train, with the words that they came from."""
+
+    def __init__(self, features: Table, vectors: Table, words: Table, word_weights: Table) -> None:
+        super().__init__(features)
+        self.vectors, self.words, self.word_weights = vectors, words, word_weights
 
     def attention(self) -> Attention:
         return Attention(self.vectors.numpy(), self.words.numpy(), self.word_weights.numpy())
@@ -119,3 +128,20 @@ class EmbeddingEncoder(Encoder):
 
     def attention(self) -> Attention | None:
         return self.text.attention() if self.text else None
+
+
+@serializable
+class PooledEncoder(Encoder):
+    """A user as the mean of the `items` in `batch["history"]`, padded with -1. A visitor needs no row of their own."""
+
+    def __init__(self, items: Encoder) -> None:
+        super().__init__()
+        self.items, self.width = items, items.width
+
+    def call(self, ids: tf.Tensor, batch: Batch) -> Encoded:
+        history = batch["history"]
+        encoded = self.items(tf.maximum(history, 0), batch)
+        present = tf.cast(history >= 0, encoded.embedding.dtype)[..., None]
+        shares = present / tf.maximum(tf.reduce_sum(present, axis=1, keepdims=True), 1)
+        embedding, text = (tf.reduce_sum(part * shares, axis=1) for part in (encoded.embedding, encoded.text))
+        return Encoded(embedding, text, tf.zeros_like(ids, tf.float32))

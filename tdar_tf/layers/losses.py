@@ -44,14 +44,17 @@ class PositivesOnly(Loss):
 
 @serializable
 class Softmax(Loss):
-    """The cross entropy of picking the positive among the example's candidates. Items below 0 are padding."""
+    """The cross entropy of picking the positive among the example's candidates. Items below 0 are padding.
+
+    `batch["offsets"]`, if there, is the log of how many items of the catalogue each candidate stands for.
+    """
 
     def __init__(self, temperature: float = 1.0) -> None:
         self.temperature = temperature
 
     def __call__(self, scored: Scored) -> tf.Tensor:
         logits = tf.where(scored.batch["items"] >= 0, scored.logits / self.temperature, -1e30)
-        return -tf.nn.log_softmax(logits)[:, 0]
+        return -tf.nn.log_softmax(logits + scored.batch.get("offsets", 0.0))[:, 0]
 
 
 @serializable

@@ -46,7 +46,7 @@ class Model(Configured, keras.Model):
             self.optimizer = RowAdam(float(optimizer)) if is_rate else keras.optimizers.get(optimizer)
             self.optimizer.build(self._optimized_weights())
         self.steps_per_execution, self.run_eagerly, self.jit_compile = steps_per_execution, run_eagerly, False
-        self.train_function = None
+        self.train_function: StepRunner | None = None
         self.compiled = True
 
     def _optimized_weights(self) -> list[keras.Variable]:

@@ -11,6 +11,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from tdar_tf.disk import rename_whole
 from tdar_tf.layers.table import FIXED
 from tdar_tf.training.batches import BatchSource
 from tdar_tf.training.cluster import is_chief
@@ -35,6 +36,7 @@ def fit_stage(
     *,
     name: str,
     epochs: int,
+    steps_per_epoch: int | None = None,
     validation: Callable[[Any], dict[str, float]] | None = None,
     patience: int = 5,
     monitor: str = "ndcg@10",
@@ -53,7 +55,15 @@ def fit_stage(
         hooks.append(keras.callbacks.TensorBoard(str(logs), write_graph=False))
     if backup is not None:
         hooks.append(Backup(backup / "backup.npz", selection))
-    model.fit(batches, epochs=epochs, validation_data=validation, max_steps=max_steps, callbacks=hooks, verbose=0)
+    model.fit(
+        batches,
+        epochs=epochs,
+        steps_per_epoch=steps_per_epoch,
+        validation_data=validation,
+        max_steps=max_steps,
+        callbacks=hooks,
+        verbose=0,
+    )
     return Outcome(selection.curves, selection.best_epoch)
 
 
@@ -125,7 +135,7 @@ class Backup(keras.callbacks.Callback):
         partial = self.file.with_name("partial.npz")
         state = [variable.numpy() for variable in self._state()]
         np.savez(partial, json.dumps(self.selection.curves), *state, *self.selection.best_weights)
-        partial.replace(self.file)
+        rename_whole(partial, self.file)
         self._saved_at = time.monotonic()
 
 

@@ -22,15 +22,16 @@ class Validation:
         self.held_out, self.max_users, self.seed = held_out, max_users, seed
         self._catalogue = Catalogue.from_domain(train)
         self._model: keras.Model | None = None
+        self._recommender: Recommender
 
     def __call__(self, model: keras.Model) -> dict[str, float]:
         scorer = model.scorer(words=False)
         if model is self._model:
-            for old, new in zip(_variables(self.recommender.scorer), _variables(scorer), strict=True):
+            for old, new in zip(_variables(self._recommender.scorer), _variables(scorer), strict=True):
                 old.assign(new)
         else:
-            self._model, self.recommender = model, Recommender(scorer, self._catalogue)
-        result = evaluate(self.recommender, self.held_out, cutoffs=(2, 10), max_users=self.max_users, seed=self.seed)
+            self._model, self._recommender = model, Recommender(scorer, self._catalogue)
+        result = evaluate(self._recommender, self.held_out, cutoffs=(2, 10), max_users=self.max_users, seed=self.seed)
         return {name: result.metrics[name] for name in ("ndcg@10", "f1@2")}
 
 

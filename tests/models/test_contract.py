@@ -16,7 +16,7 @@ from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.recommender import Recommender
 from tests.models import shops
 
-SETTINGS = BaselineSettings(rate=0.03, factors=8, batch_size=256, source_steps=100, max_tokens=12)
+SETTINGS = BaselineSettings(factors=8, batch_size=256, source_steps=100, max_tokens=12)
 OURS = {
     "tmn": lambda: (shops.new_tmn(shops.target()), shops.pairs()),
     "tcf": lambda: (shops.new_tcf(shops.target()), shops.pairs()),
@@ -45,7 +45,7 @@ def name(request):
 @pytest.fixture(scope="module")
 def model(name):
     model, batches = build(name)
-    model.fit(batches, epochs=4 if name in ("recdan", "conn", "tmn") else 20, verbose=0)
+    model.fit(batches, epochs=4 if name in ("recdan", "conn", "tmn") else 40, verbose=0)
     return model
 
 
