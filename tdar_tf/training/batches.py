@@ -57,18 +57,21 @@ class UnseenItems:
     def __init__(self, seen: sparse.csr_array) -> None:
         seen = seen.sorted_indices()
         self._items, self._starts = seen.shape[1], seen.indptr
-        self._counts = np.diff(seen.indptr)
-        users = np.repeat(np.arange(seen.shape[0], dtype=np.int64), self._counts)
-        unseen_below = seen.indices - (np.arange(seen.nnz) - seen.indptr[users])
-        self._keys = users * (self._items + 1) + unseen_below
+        seen_below = np.arange(seen.nnz) - np.repeat(seen.indptr[:-1], np.diff(seen.indptr))
+        # The extra value gives the search something to read when nothing has been seen.
+        self._unseen_below = np.append(seen.indices - seen_below, 0).astype(np.int32)
 
     def draw(self, users: NDArray[np.int32], count: int, rng: np.random.Generator) -> NDArray[np.int32]:
         """`[len(users), count]` items. Someone who has seen everything gets any items."""
-        column = users.astype(np.int64)[:, None]
-        unseen = self._items - self._counts[column]
-        ranks = (rng.random((len(users), count)) * np.where(unseen > 0, unseen, self._items)).astype(np.int64)
-        skipped = np.searchsorted(self._keys, column * (self._items + 1) + ranks, side="right") - self._starts[column]
-        return ((ranks + skipped) % self._items).astype(np.int32)
+        start, end = self._starts[users][:, None], self._starts[users + 1][:, None]
+        unseen = self._items - (end - start)
+        ranks = (rng.random((len(users), count)) * np.where(unseen > 0, unseen, self._items)).astype(np.int32)
+        # The item of a rank among the unseen is that rank plus the seen items below it: a binary search in each row.
+        position = np.repeat(start, count, axis=1)
+        for power in reversed(range(int((end - start).max(initial=0)).bit_length())):
+            further = np.minimum(position + (1 << power), end)
+            position += (further - position) * (self._unseen_below.take(further - 1) <= ranks)
+        return ((ranks + position - start) % self._items).astype(np.int32)
 
 
 class PairBatches(Batches):

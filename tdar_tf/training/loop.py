@@ -13,7 +13,7 @@ from tdar_tf.errors import InputError
 from tdar_tf.layers.encoders import Batch
 from tdar_tf.training.batches import BatchSource
 from tdar_tf.training.cluster import is_chief
-from tdar_tf.training.steps import stacked
+from tdar_tf.training.steps import ahead, stacked
 
 WRITERS = (keras.callbacks.ModelCheckpoint, keras.callbacks.TensorBoard, keras.callbacks.CSVLogger)
 
@@ -44,7 +44,7 @@ def train_epoch(
     """Trains on the batches, and returns the mean of each log."""
     sums: Counter[str] = Counter()
     done, logs = 0, {}
-    for steps, stack in stacked(batches, model.steps_per_execution):
+    for steps, stack in ahead(stacked(batches, model.steps_per_execution)):
         callbacks.on_train_batch_begin(done)
         sums.update(model.train_function(stack))
         done += steps

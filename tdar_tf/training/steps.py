@@ -1,6 +1,7 @@
 """Runs training steps on every replica; on a single device, many in one call into TensorFlow."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any
@@ -32,6 +33,16 @@ def stacked(batches: Iterable[Batch], most: int) -> Iterator[tuple[int, Batch]]:
             size = sum(array.nbytes for array in tf.nest.flatten(first))
             run = [first, *islice(alike, min(most - 1, MAX_CALL_BYTES // size))]
             yield len(run), tf.nest.map_structure(lambda *arrays: np.stack(arrays), *run)
+
+
+def ahead(stacks: Iterator[tuple[int, Batch]]) -> Iterator[tuple[int, Batch]]:
+    """Draws the next stack on another thread while this one trains."""
+    with ThreadPoolExecutor(1) as thread:
+        stack = next(stacks, None)
+        while stack is not None:
+            coming = thread.submit(next, stacks, None)
+            yield stack
+            stack = coming.result()
 
 
 class StepRunner:

@@ -45,7 +45,7 @@ def name(request):
 @pytest.fixture(scope="module")
 def model(name):
     model, batches = build(name)
-    model.fit(batches, epochs=4 if name in ("recdan", "conn", "tmn") else 40, verbose=0)
+    model.fit(batches, epochs=2 if name in ("itempop", "recdan", "tmn") else 30, verbose=0)
     return model
 
 
