@@ -21,3 +21,22 @@ tdar:
   classifier_rate: 0.001
   adversarial_rate: 0.001
   joint_text: false
+signals:
+  without: []
+  loss: softmax
+  folds: 8
+  leave_out_review: true
+  learn_attention: true
+  factors: 16
+  factor_penalty: 0.001
+  units: 24
+  penalty: 10
+  rate: 0.03
+  epochs: 8
+  steps: 32
+  batch_size: 256
+  examples: 20000
+  thin_source: true
+  source_pairs: 400000
+  source_weights: [0, 1]
+  adversarial_rates: [0.001]

@@ -8,6 +8,7 @@ split: {method: random, validation: 0.1, test: 0.1}
 text:
   vectors: word2vec-google-news-300
   dimensions: 64  # only with `--vectors learned`
+  documents: bags  # likewise
   max_vocabulary: 50000
   max_words: 200  # the paper sets no cap; its authors' code keeps 200
 training:

@@ -1,8 +1,8 @@
 """Typed settings. The presets in configs/ fill them in."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeFloat, PositiveFloat
 
 
 class Section(BaseModel):
@@ -39,6 +39,9 @@ class TextSettings(Section):
 
     vectors: str = Field("learned", description="`learned`, a word2vec, GloVe or .kv file, or a gensim name.")
     dimensions: int = Field(64, ge=2, le=1024, description="The size of learned vectors.")
+    documents: Literal["bags", "reviews"] = Field(
+        "bags", description="Learn vectors from each user's and item's pooled words, or from single reviews."
+    )
     max_vocabulary: int = Field(50_000, ge=1, description="The most words that get a vector.")
     max_words: int = Field(200, ge=1, le=10_000, description="The word cap: words kept for each user and item.")
 
@@ -71,7 +74,9 @@ class TCFSettings(Section):
     """Latent factors beside the text features. Without a source, training ends here."""
 
     factors: int = Field(ge=1, le=1024, description="The size of the embeddings (K3), in TDAR too.")
-    interaction: Literal["inner", "mlp"] = Field(description="The interaction function, in TDAR too.")
+    interaction: Literal["signals", "inner", "mlp"] = Field(
+        description="The interaction function, in TDAR too. `signals` follows its own section, not these three."
+    )
     rate: float = Field(gt=0, description="The learning rate on the target.")
     penalty: float = Field(ge=0, description="The L2 coefficient on the target.")
 
@@ -86,6 +91,40 @@ class TDARSettings(Section):
     classifier_rate: float = Field(ge=0, description="The domain classifiers' learning rate (η+).")
     adversarial_rate: float = Field(ge=0, description="The rate at which embeddings move to fool them (η-).")
     joint_text: bool = Field(description="Go on training the text features together with TDAR.")
+
+
+SignalGroup = Literal["facts", "steps", "lookalikes", "factors", "words", "topics", "text", "source"]
+# Lets `--set` give a list as `a,b`.
+_COMMAS = BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
+
+
+class SignalSettings(Section):
+    """The departures from the paper that `tcf.interaction: signals` brings."""
+
+    without: Annotated[tuple[SignalGroup, ...], _COMMAS] = Field(
+        description="Groups of signals that the interaction function does not get."
+    )
+    loss: Literal["softmax", "cross-entropy"] = Field(description="The loss over each example's candidates.")
+    folds: int = Field(ge=2, le=100, description="Training hides one of this many parts of the pairs at a time.")
+    leave_out_review: bool = Field(description="Hide a hidden pair's review too, as it is hidden when serving.")
+    learn_attention: bool = Field(description="Train TMN's query; otherwise words keep their starting weights.")
+    factors: int = Field(ge=0, le=1024, description="The size of the trained embeddings, which a user pools.")
+    factor_penalty: float = Field(ge=0, description="The embeddings' L2 coefficient.")
+    units: int = Field(ge=0, le=1024, description="The hidden layer's size; 0 leaves the linear term.")
+    penalty: float = Field(ge=0, description="The interaction function's L2 coefficient, for all examples together.")
+    rate: float = Field(gt=0, description="The first epoch's learning rate. Later epochs lower it.")
+    epochs: int = Field(ge=1, description="The epochs of each fit, unless `training.epochs` is lower.")
+    steps: int = Field(ge=1, description="The steps of one epoch.")
+    batch_size: int = Field(ge=1, le=2**16, description="Examples in one step, over all devices together.")
+    examples: int = Field(ge=1, description="Past this many pairs, a seeded sample makes the examples.")
+    thin_source: bool = Field(description="Make the source's examples from rows thinned to the target's density.")
+    source_pairs: int = Field(ge=100, description="Past this many pairs, a sample of the source's users is read.")
+    source_weights: Annotated[tuple[NonNegativeFloat, ...], _COMMAS] = Field(
+        description="The source's rates, as multiples of the target's, that validation tries. 0 takes only its words."
+    )
+    adversarial_rates: Annotated[tuple[PositiveFloat, ...], _COMMAS] = Field(
+        description="The rates (η-) that it tries beside 0."
+    )
 
 
 class Settings(Section):
@@ -104,3 +143,4 @@ class Settings(Section):
     tmn: TMNSettings
     tcf: TCFSettings
     tdar: TDARSettings
+    signals: SignalSettings

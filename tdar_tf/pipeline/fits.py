@@ -38,8 +38,7 @@ def fit_all(inputs: Inputs, settings: Settings, parts: Parts, workspace: Workspa
         logger.warning(warning)
     control = refitted = None
     if settings.control and source is not None:
-        logger.info("Fitting the same recipe without the source")
-        control = fit_as("control", split.train, split.validation, None, None)
+        control = selected.control or fit_as("control", split.train, split.validation, None, None)
     if settings.refit:
         logger.info("Refitting on all rows")
         refitted = fit_as("refit", inputs.target, None, source, selected.choices)

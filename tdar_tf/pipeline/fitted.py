@@ -28,6 +28,7 @@ class Fitted:
         after, before: the embeddings after and before the domains were aligned.
         source_used: whether anything learned on the source is in the scorer.
         adversary_weight: the rate that the adversary got, 0 if it was off.
+        control: the same recipe without the source, if selection fitted it on the way.
     """
 
     scorer: Any
@@ -38,6 +39,7 @@ class Fitted:
     before: Embeddings = field(default_factory=dict)
     source_used: bool = False
     adversary_weight: float = 0.0
+    control: "Fitted | None" = None
 
     def recommender(self, train: Domain, settings: Settings) -> Recommender:
         """For the rows that the model was fitted to, with exact search."""

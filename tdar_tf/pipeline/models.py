@@ -15,6 +15,7 @@ from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.embedding import EmbeddingScorer
 from tdar_tf.retrieval.popularity import PopularityScorer
 from tdar_tf.retrieval.recommender import Recommender
+from tdar_tf.signals.scorer import SignalScorer
 
 CustomObjects = Mapping[str, type]
 
@@ -37,7 +38,7 @@ def by_popularity(recommender: Recommender) -> Recommender:
 
 def _save_scorer(scorer: Any, folder: Path) -> None:
     scorer.save(folder)
-    if (layer := scorer.interaction) is not None:
+    if isinstance(scorer, EmbeddingScorer) and (layer := scorer.interaction) is not None:
         described = {
             "class": keras.saving.get_registered_name(type(layer)),
             "config": keras.saving.serialize_keras_object(layer.get_config()),
@@ -47,7 +48,9 @@ def _save_scorer(scorer: Any, folder: Path) -> None:
         np.savez(folder / "interaction.npz", *layer.get_weights())
 
 
-def _load_scorer(folder: Path, custom_objects: CustomObjects) -> EmbeddingScorer:
+def _load_scorer(folder: Path, custom_objects: CustomObjects) -> EmbeddingScorer | SignalScorer:
+    if (folder / SignalScorer.file).exists():
+        return SignalScorer.load(folder)
     has_layer = (folder / "interaction.json").exists()
     return EmbeddingScorer.load(folder, _load_interaction(folder, custom_objects) if has_layer else None)
 

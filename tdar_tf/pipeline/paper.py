@@ -19,7 +19,6 @@ from tdar_tf.models.tdar import TDAR
 from tdar_tf.models.tmn import TMN
 from tdar_tf.pipeline.fitted import Embeddings, Fitted
 from tdar_tf.pipeline.inputs import SOURCE_SEED
-from tdar_tf.pipeline.parts import Parts
 from tdar_tf.pipeline.stages import Workspace
 from tdar_tf.pipeline.training_stage import Trained, Trainer
 from tdar_tf.text.pretrained import LEARNED, vectors_digest
@@ -66,16 +65,7 @@ class Side:
         return self.trainer.fit(f"{self.name}-tcf", model, self.batches(), inputs, optimizer=rate)
 
 
-def fit_paper(
-    settings: Settings,
-    train: Domain,
-    validation: Domain | None,
-    source: Domain | None,
-    workspace: Workspace,
-    parts: Parts,
-    choices: dict[str, Any] | None,
-) -> Fitted:
-    trainer = Trainer(workspace, settings.training, train, validation, settings.seed, parts, choices or {})
+def fit_paper(settings: Settings, trainer: Trainer, source: Domain | None) -> Fitted:
     target, source_side = sides(settings, trainer, source)
     if source_side is not None:
         return fit_tdar(source_side, target)
@@ -120,7 +110,7 @@ def vocabulary_of(
         logger.info("Building the vocabulary, with %s vectors", settings.vectors)
         build_vocabulary(domains, settings).save(folder)
 
-    inputs = [domains, vectors_digest(settings.vectors), settings.dimensions, settings.max_vocabulary]
+    inputs = [domains, vectors_digest(settings.vectors), settings.model_dump(exclude={"vectors", "max_words"})]
     return Vocabulary.load(workspace.stage("words", inputs, build, shared).folder)
 
 

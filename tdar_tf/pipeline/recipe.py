@@ -6,10 +6,12 @@ import keras
 
 from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
+from tdar_tf.pipeline.default import fit_default
 from tdar_tf.pipeline.fitted import Fitted
 from tdar_tf.pipeline.paper import fit_paper
 from tdar_tf.pipeline.parts import Parts
 from tdar_tf.pipeline.stages import Workspace
+from tdar_tf.pipeline.training_stage import Trainer
 from tdar_tf.training.strategy import choose_strategy, use_mixed_precision
 
 
@@ -27,6 +29,11 @@ def fit(
     callers_policy = keras.config.dtype_policy()
     use_mixed_precision(settings.training.mixed_precision)
     try:
-        return fit_paper(settings, train, validation, source, workspace, parts or Parts(), choices)
+        parts = parts or Parts()
+        trainer = Trainer(workspace, settings.training, train, validation, settings.seed, parts, choices or {})
+        # A layer of the user's own takes the place of the interaction function, and so of its signals.
+        if settings.tcf.interaction == "signals" and parts.interaction is None:
+            return fit_default(settings, trainer, source, choices)
+        return fit_paper(settings, trainer, source)
     finally:
         keras.config.set_dtype_policy(callers_policy)

@@ -6,13 +6,15 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 
 from tdar_tf.config import TrainingSettings
 from tdar_tf.data.domain import Domain
 from tdar_tf.layers.table import FIXED
+from tdar_tf.models.base import Validator
 from tdar_tf.pipeline.parts import Parts
 from tdar_tf.pipeline.stages import Stage, Workspace
 from tdar_tf.training.batches import BatchSource
@@ -38,6 +40,16 @@ class Trained:
         return self.stage.key
 
 
+class Plan(NamedTuple):
+    """A short fit of at most `epochs` of `steps` each, whose rate is multiplied by `decay` between them."""
+
+    epochs: int
+    steps: int
+    decay: float = 1.0
+    validator: Validator | None = None
+    monitor: str = ""
+
+
 @dataclass(frozen=True)
 class Trainer:
     """Trains models on one domain's rows.
@@ -46,6 +58,7 @@ class Trainer:
         validation: the rows that select each stage's epoch. Without them, `epochs` gives each stage's count.
         max_steps: the step budget of each stage.
         shared: the rows and the seed are the same for every target, so the stages go to the shared cache.
+        plan: if given, it replaces passes over the pairs and the ranking of the validation rows.
     """
 
     workspace: Workspace
@@ -57,28 +70,36 @@ class Trainer:
     epochs: Mapping[str, int] = field(default_factory=dict)
     max_steps: int | None = None
     shared: bool = False
+    plan: Plan | None = None
 
     def fit(self, name: str, model: Any, batches: BatchSource, inputs: Sequence[object], **compiled: Any) -> Trained:
         """Gives `model` its trained weights. `inputs` is what made it, beyond the rows, and `compiled` its rates."""
-        epochs = self.epochs.get(name, self.settings.epochs)
+        plan = self.plan
+        epochs = self.epochs.get(name, min(self.settings.epochs, plan.epochs) if plan else self.settings.epochs)
         weights = [weight for weight in model.weights if weight.name != FIXED]
 
         def build(folder: Path) -> None:
             progress = self.workspace.progress(folder)
             with choose_strategy().scope():
                 model.compile(**compiled)
+            validation = plan.validator if plan else self._validation()
+            callbacks = self.parts.fresh_callbacks(name, validated=validation is not None)
+            if plan:
+                decay = keras.callbacks.LearningRateScheduler(lambda epoch, rate: rate * plan.decay if epoch else rate)
+                callbacks.insert(0, decay)
             outcome = fit_stage(
                 model,
                 batches,
                 name=name,
                 epochs=epochs,
-                validation=self._validation(),
+                steps_per_epoch=plan and plan.steps,
+                validation=validation,
                 patience=self.settings.patience,
-                monitor=self.settings.monitor,
+                monitor=plan.monitor if plan else self.settings.monitor,
                 max_steps=self.max_steps,
                 logs=progress / "logs",
                 backup=progress / "backup",
-                callbacks=self.parts.fresh_callbacks(name, validated=self.validation is not None),
+                callbacks=callbacks,
             )
             logger.info("%s: kept epoch %d of %d", name, outcome.best_epoch, len(outcome.curves["loss"]))
             np.savez(folder / "weights.npz", *(weight.numpy() for weight in weights))
@@ -86,7 +107,7 @@ class Trainer:
             if is_chief():
                 shutil.copytree(progress / "logs", folder / "logs")
 
-        rows = [self.train, self.validation, self.seed, self.settings, epochs, self.max_steps]
+        rows = [self.train, self.validation, self.seed, self.settings, epochs, self.max_steps, plan and plan[:3]]
         shared = self.shared and not self.parts.given
         stage = self.workspace.stage(name, [rows, self.parts, inputs, compiled], build, shared)
         with np.load(stage.folder / "weights.npz") as stored:

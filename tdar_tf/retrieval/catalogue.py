@@ -31,7 +31,7 @@ class Catalogue:
 
     @classmethod
     def from_domain(cls, domain: Domain, words: Sequence[str] | pl.Series = ()) -> "Catalogue":
-        pairs = domain.pairs.sort("user", "time", "item", descending=[False, True, False], nulls_last=True)
+        pairs = newest_first(domain.pairs)
         vocabulary = pl.Series(values=words, dtype=pl.String)
         return cls(domain.user_ids, domain.item_ids, domain.titles, vocabulary, pairs.select("user", "item", "liked"))
 
@@ -66,3 +66,8 @@ class Catalogue:
             pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in ("users", "items", "words", "histories")
         )
         return cls(users["id"], items["id"], items["title"], words["word"], pairs)
+
+
+def newest_first(pairs: pl.DataFrame) -> pl.DataFrame:
+    """Each user's pairs in the order in which a capped history keeps them."""
+    return pairs.sort("user", "time", "item", descending=[False, True, False], nulls_last=True)

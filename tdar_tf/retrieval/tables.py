@@ -45,8 +45,8 @@ def first_values(lists: tf.RaggedTensor, cap: tf.Tensor | int) -> tf.RaggedTenso
 
 def row_ids(lists: tf.RaggedTensor) -> tf.Tensor:
     """The int64 row of each value."""
-    positions = tf.range(tf.size(lists.values, tf.int64))
-    return tf.searchsorted(lists.row_splits, positions, side="right", out_type=tf.int64) - 1
+    ends, size = lists.row_splits[1:], tf.size(lists.values, tf.int64)
+    return tf.cumsum(tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, size + 1))[:-1]
 
 
 def keep_values(lists: tf.RaggedTensor, mask: tf.Tensor) -> tf.RaggedTensor:

@@ -24,9 +24,12 @@ def tf_idf(counts: sparse.csr_array) -> sparse.csr_array:
     return weights
 
 
-def learn_vectors(domains: Sequence[Domain], words: pl.Series, dimensions: int) -> NDArray[np.float32]:
+def learn_vectors(
+    domains: Sequence[Domain], words: pl.Series, dimensions: int, documents_are: str = "bags"
+) -> NDArray[np.float32]:
     """`[words, dimensions]`, where words that the same users write, or the same items get, lie close.
 
+    With `documents_are="reviews"` only single texts are read, so the vectors say nothing of who reviewed what.
     The vectors are centred and scaled so that the mean vector of a user's or item's words has a length near 1.
     """
     from gensim.models.lsimodel import stochastic_svd  # Importing gensim takes a second.
@@ -34,7 +37,7 @@ def learn_vectors(domains: Sequence[Domain], words: pl.Series, dimensions: int) 
     bags = [
         tf_idf(recolumn(_sample(bags), domain.terms, words))
         for domain in domains
-        for bags in (domain.user_bags(), domain.item_bags())
+        for bags in _documents(domain, documents_are)
     ]
     documents = sparse.csr_matrix(sparse.vstack(bags, format="csr"))
     vectors = np.zeros((len(words), dimensions), np.float32)
@@ -51,6 +54,10 @@ def learn_vectors(domains: Sequence[Domain], words: pl.Series, dimensions: int) 
     centre = means.mean(axis=0)
     spread = np.sqrt(np.square(means - centre).sum(axis=1).mean())
     return np.where(known[:, None], (vectors - centre) / max(spread, 0.05), 0).astype(np.float32)
+
+
+def _documents(domain: Domain, kind: str) -> tuple[sparse.csr_array, sparse.csr_array]:
+    return (domain.review_words, domain.item_words) if kind == "reviews" else (domain.user_bags(), domain.item_bags())
 
 
 def _sample(bags: sparse.csr_array) -> sparse.csr_array:

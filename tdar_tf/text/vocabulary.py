@@ -56,7 +56,7 @@ def build_vocabulary(domains: Sequence[Domain], settings: TextSettings) -> Vocab
     """The domains' commonest words that have a vector. Give it training rows only."""
     if settings.vectors == LEARNED:
         words = choose_words(domains, settings.max_vocabulary)
-        return Vocabulary(words, learn_vectors(domains, words, settings.dimensions))
+        return Vocabulary(words, learn_vectors(domains, words, settings.dimensions, settings.documents))
     words, vectors = read_vectors(vectors_file(settings.vectors), _commonest_first(domains), settings.max_vocabulary)
     if words.is_empty():
         return Vocabulary(_or_placeholder(words), np.zeros((1, vectors.shape[1]), np.float32))

@@ -1,0 +1,145 @@
+"""The default recipe's first stages, the same for either domain: word attention, then examples with their signals."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdar_tf.config import Settings
+from tdar_tf.data.counts import padded
+from tdar_tf.data.domain import Domain
+from tdar_tf.layers.attention import SharedQueryEncoder, WordAttention
+from tdar_tf.layers.losses import InBatchSoftmax
+from tdar_tf.layers.table import Table
+from tdar_tf.models.tmn import TMN
+from tdar_tf.pipeline.stages import Stage
+from tdar_tf.pipeline.training_stage import Plan, Trained, Trainer
+from tdar_tf.signals.evidence import Arrays, Lexicon, gather_evidence
+from tdar_tf.signals.lists import Examples, joined, make_lists
+from tdar_tf.signals.matrices import Sparse, entry_rows
+from tdar_tf.signals.rows import Rows
+from tdar_tf.signals.scaling import measure_scaling, scaled
+from tdar_tf.signals.wording import FIRST_ATTENTION, Wording
+from tdar_tf.text.vocabulary import Vocabulary
+from tdar_tf.training.batches import Batches
+from tdar_tf.training.strategy import choose_strategy
+
+logger = logging.getLogger(__name__)
+
+TMN_PAIRS, TMN_RATE, TMN_TEMPERATURE = 8192, 0.02, 0.2
+_HELD_OUT_EACH = 10
+_SCALING_SAMPLE = 200_000
+
+
+def train_attention(
+    name: str, rows: Rows, vocabulary: Vocabulary, settings: Settings, trainer: Trainer
+) -> Trained | None:
+    """TMN on a quarter of the pairs, read through the other pairs' words. None if there is nothing to learn from."""
+    if not settings.signals.learn_attention:
+        return None
+    hidden = np.random.default_rng(trainer.seed).random(len(rows)) < min(0.25, TMN_PAIRS / len(rows))
+    wording = Wording.of(rows.keep(~hidden), settings.text.max_words)
+    users, items = rows.users[hidden], rows.items[hidden]
+    worded = (np.diff(wording.users.indptr)[users] > 0) & (np.diff(wording.items.indptr)[items] > 0)
+    if not worded.any():
+        return None
+    with choose_strategy().scope():
+        attention = WordAttention(Table.of(vocabulary.vectors), Table.of(wording.keys))
+        query = Table.of(FIRST_ATTENTION[None], trainable=True)
+
+        def encoder(bags: Sparse, ids: NDArray[np.int32]) -> tuple[SharedQueryEncoder, NDArray[np.int32]]:
+            used, places = np.unique(ids[worded], return_inverse=True)
+            words, log_counts = _word_tables(bags[used])
+            return SharedQueryEncoder(words, log_counts, query, attention), places.astype(np.int32)
+
+        (user_encoder, users), (item_encoder, items) = encoder(wording.users, users), encoder(wording.items, items)
+        model = TMN(user_encoder, item_encoder, InBatchSoftmax(TMN_TEMPERATURE))
+    batches = Batches({"user": users, "items": items[:, None]}, settings.signals.batch_size, trainer.seed)
+    brief = replace(trainer, plan=Plan(epochs=1, steps=settings.signals.steps))
+    return brief.fit(name, model, batches, [vocabulary, settings.text, batches.batch_size], optimizer=TMN_RATE)
+
+
+def attention_of(tmn: Trained | None) -> NDArray[np.float32]:
+    return FIRST_ATTENTION if tmn is None else tmn.model.user_encoder.query.numpy()[0]
+
+
+def _word_tables(bags: Sparse) -> tuple[Table, Table]:
+    places = padded(entry_rows(bags), np.arange(bags.nnz), (bags.shape[0], int(np.diff(bags.indptr).max())))
+    return Table.of(np.where(places >= 0, bags.indices[places], -1)), Table.of(np.log(bags.data[places]))
+
+
+def folds(rows: Rows, settings: Settings, rng: np.random.Generator) -> Iterator[Examples]:
+    """Hides each fold in turn, until there are enough examples."""
+    count, wanted = settings.signals.folds, settings.signals.examples
+    fold_of = rng.permutation(len(rows)) % count
+    for fold in range(min(count, -(-wanted * count // len(rows)))):
+        hidden = fold_of == fold
+        # A pair that was bought again is to be predicted from a history that holds it.
+        again = (fold_of == (fold + 1) % count) & rows.repeated & settings.repeats
+        yield sample_of(rows, rows.keep(~hidden), hidden | again, wanted, rng)
+
+
+def held_out(rows: Rows, validation: Domain, settings: Settings, rng: np.random.Generator) -> Examples:
+    """The validation pairs of a sample of users, each user's capped."""
+    users, items = (ids.astype(np.int32) for ids in validation.liked().nonzero())
+    chosen = rng.permutation(np.unique(users))[: settings.training.validation_users]
+    kept = np.isin(users, chosen) & (np.arange(len(users)) - np.searchsorted(users, users) < _HELD_OUT_EACH)
+    return Examples(rows, users[kept], items[kept])
+
+
+def sample_of(rows: Rows, known: Rows, hidden: NDArray[np.bool_], most: int, rng: np.random.Generator) -> Examples:
+    chosen = np.sort(rng.permutation(np.flatnonzero(hidden))[:most])
+    return Examples(known, rows.users[chosen], rows.items[chosen])
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """One domain's `tables` with their `scaling`, and its scaled lists for `training` and `validation`."""
+
+    stage: Stage
+    tables: Arrays
+    training: Arrays
+    validation: Arrays
+
+    def fingerprint(self) -> str:
+        return self.stage.key
+
+    @classmethod
+    def load(cls, stage: Stage) -> "Prepared":
+        def read(name: str) -> Arrays:
+            with np.load(stage.folder / f"{name}.npz") as stored:
+                return dict(stored)
+
+        return cls(stage, read("tables"), read("training"), read("validation"))
+
+
+def prepare(
+    folder: Path,
+    rows: Rows,
+    training: Iterator[Examples],
+    validation: Examples | None,
+    lexicon: Lexicon,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> None:
+    """Writes what `Prepared.load` reads."""
+    parts = []
+    for number, examples in enumerate(training, 1):
+        logger.info("Reading the signals of %s examples, part %d", f"{len(examples.users):,}", number)
+        tables = gather_evidence(examples.rows, lexicon, None if settings.signals.leave_out_review else rows)
+        parts.append(make_lists(examples, tables, settings.repeats, rng))
+    lists = {"training": joined(parts), "validation": {}}
+    tables = gather_evidence(rows, lexicon)
+    if validation is not None:
+        lists["validation"] = make_lists(validation, tables, settings.repeats, rng)
+
+    signals = lists["training"]["signals"][lists["training"]["items"] >= 0]
+    tables["scaling"] = measure_scaling(signals[:: 1 + len(signals) // _SCALING_SAMPLE])
+    np.savez(folder / "tables.npz", **tables)
+    for name, arrays in lists.items():
+        if arrays:
+            arrays["signals"] = scaled(arrays["signals"], tables["scaling"]).numpy().astype(np.float16)
+        np.savez(folder / f"{name}.npz", **arrays)

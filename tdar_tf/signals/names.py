@@ -1,0 +1,42 @@
+"""The signals, each a named input of the interaction function that means the same in every domain."""
+
+from typing import NamedTuple
+
+
+class Signal(NamedTuple):
+    """`group` is what `signals.without` names. A `skewed` signal is mostly near 0, and is read on a log scale."""
+
+    group: str
+    skewed: bool
+    meaning: str
+
+
+SIGNALS = {
+    "popularity": Signal("facts", False, "log of the item's likes"),
+    "fan_activity": Signal("facts", False, "mean log history length of those who liked it"),
+    "review_length": Signal("facts", False, "mean log length of its reviews"),
+    "typical_wording": Signal("facts", False, "its words' overlap with the average history's"),
+    "history_length": Signal("facts", False, "log of the history's length"),
+    "has_text": Signal("facts", False, "whether the user wrote any review"),
+    "had": Signal("facts", False, "whether the history holds the item, where repeats are allowed"),
+    "one_step": Signal("steps", True, "co-occurrence with the history"),
+    "back_step": Signal("steps", True, ""),
+    "two_steps": Signal("steps", True, "the same, through one other item"),
+    "two_steps_near": Signal("steps", True, ""),
+    "three_steps": Signal("steps", True, "the same, through two"),
+    "lookalikes": Signal("lookalikes", True, "likes by the users whose histories are most alike"),
+    "lookalike_step": Signal("lookalikes", True, "co-occurrence with what they liked"),
+    "factors": Signal("factors", False, "the history's spectral factors times the item's"),
+    "history_rare_words": Signal("words", True, "words shared with the history's reviews, weighted by rarity"),
+    "history_key_words": Signal("words", True, "the same, weighted by attention"),
+    "own_rare_words": Signal("words", True, "words shared with the user's own reviews, weighted by rarity"),
+    "own_key_words": Signal("words", True, "the same, weighted by attention"),
+    "topics": Signal("topics", False, "cosine of its topics with the history's"),
+    "near_topics": Signal("topics", False, "the same, with each item's topics blended with its neighbours'"),
+    "closest_topics": Signal("topics", False, "the highest cosine with one item of the history"),
+    "own_text": Signal("text", False, "cosine of the user's text features (E) with the item's (F)"),
+    "item_text": Signal("text", False, "cosine of the history's text features with the item's"),
+    "fan_text": Signal("text", False, "the user's text features times those of the item's fans"),
+    "source_topics": Signal("source", False, "as `topics`, with the topics that the source gives the words"),
+    "source_appeal": Signal("source", False, "the popularity that its reviews' words would mean in the source"),
+}

@@ -1,0 +1,116 @@
+"""What the tables say about a batch of queries, before any candidate is looked at."""
+
+from functools import cached_property
+
+import tensorflow as tf
+
+from tdar_tf.retrieval.query import NO_ITEM, Query
+from tdar_tf.retrieval.tables import pair_keys, rows_of
+from tdar_tf.signals.sparse_ops import Entries, Profile, Tables
+
+LOOKALIKES = 48
+# The channels of `People.words` that are weighted by attention.
+BY_ATTENTION = (1, 3, 4)
+# How retrieval weighs popularity, and the cosines of near topics and of factors. Only the shortlist depends on it.
+_RETRIEVAL_WEIGHTS = 1.0, 4.0, 3.0
+# A request's own words add this much to a logit for a perfect match of words, and of topics.
+REQUEST_WORDS, REQUEST_TOPICS = 12.0, 6.0
+
+
+class People:
+    """Known users and visitors alike: a history, and perhaps their own reviews' words and a request's."""
+
+    def __init__(self, tables: Tables, query: Query) -> None:
+        self.tables, self.query = tables, query
+        self.count = tf.size(query.user)
+        self.history = Entries.of(query.items)
+        self.history_length = tf.cast(query.items.row_lengths(), tf.float32)
+        self.known = tf.cast(query.user >= 0, tf.float32)
+        self._user = tf.maximum(query.user, 0)
+
+    def pooled(self, name: str) -> tf.Tensor:
+        """The direction of the history's rows in a dense table."""
+        return tf.math.l2_normalize(self.history.times(self.tables[name], self.count), axis=1)
+
+    def own_text(self) -> tf.Tensor:
+        """The text features (E) of a known user's reviews, else zeros."""
+        return tf.gather(self.tables["user_text"], self._user) * self.known[:, None]
+
+    def request_topics(self) -> tf.Tensor:
+        return tf.math.l2_normalize(Entries.of(self.query.words).times(self.tables["word_topics"], self.count), axis=1)
+
+    def request_scale(self) -> tf.Tensor:
+        """`[B]`, one over the length of the request's words weighted by attention, or 0."""
+        words = self._weighted(Entries.of(self.query.words), 1)
+        return tf.math.divide_no_nan(1.0, tf.sqrt(tf.math.unsorted_segment_sum(words.weights, words.rows, self.count)))
+
+    def retrieval_vectors(self) -> tf.Tensor:
+        """To be multiplied with `retrieval_table`."""
+        popularity, topics, factors = _RETRIEVAL_WEIGHTS
+        wanted = topics * self.pooled("near_topics") + REQUEST_TOPICS * self.request_topics()
+        return tf.concat([tf.fill([self.count, 1], popularity), wanted, factors * self.pooled("factors")], axis=1)
+
+    @cached_property
+    def items(self) -> Profile:
+        """Items, in four channels: the history, one step from it, two steps, and what the lookalikes liked."""
+        steps = [self.history.through(self.tables, name) for name in ("neighbours", "second_neighbours")]
+        channels = [self.history, *steps, self._lookalikes().through(self.tables, "liked")]
+        return Profile(channels, self.count, tf.shape(self.tables["facts"])[0])
+
+    @cached_property
+    def words(self) -> Profile:
+        """Words, in five channels: the history's and their own, each by rarity and by attention, and the request's."""
+        user = Entries(tf.range(tf.cast(self.count, tf.int64)), self._user, self.known)
+        channels = []
+        for owners, side in ((self.history, "item"), (user, "user")):
+            scales = tf.gather(self.tables[f"{side}_scales"], owners.columns)
+            channels += [
+                self._weighted(owners.scaled(scales[:, kind]).through(self.tables, f"{side}_words"), kind)
+                for kind in range(2)
+            ]
+        channels.append(self._weighted(Entries.of(self.query.words), 1))
+        return Profile(channels, self.count, tf.shape(self.tables["word_weights"])[0])
+
+    def prepare(self) -> None:
+        """Builds both profiles now, so that a loop over candidates does not."""
+        _ = self.items, self.words
+
+    def near_items(self, count: tf.Tensor) -> tf.Tensor:
+        """`[B, count]`: the items that the steps from the history reach most strongly, then `NO_ITEM`."""
+        had, *steps = tf.unstack(self.items.at(self.items.columns), axis=2)
+        reach = tf.pad(tf.transpose(tf.add_n(steps) * (1 - had)), [[0, 0], [0, count]])
+        values, best = tf.math.top_k(reach, count, sorted=False)
+        return tf.where(values > 0, tf.gather(tf.pad(self.items.columns, [[0, count]]), best), NO_ITEM)
+
+    def _weighted(self, words: Entries, kind: int) -> Entries:
+        """The square, since the items' side of the product holds bare counts."""
+        return words.scaled(tf.square(tf.gather(self.tables["word_weights"], words.columns)[:, kind]))
+
+    def _lookalikes(self) -> Entries:
+        """The other users whose histories are most like this one, weighted by the cube of the cosine."""
+        fans = self.history.through(self.tables, "fans")
+        keys, groups = tf.unique(pair_keys(fans.rows, fans.columns))
+        rows, users = keys // 2**32, tf.cast(keys % 2**32, tf.int32)
+        overlap = tf.math.unsorted_segment_sum(fans.weights, groups, tf.size(keys))
+        cosines = overlap * tf.math.rsqrt(tf.gather(self.history_length, rows))
+        cosines = tf.where(tf.equal(users, tf.gather(self.query.user, rows)), 0.0, cosines)
+
+        order = tf.math.top_k(pair_keys(-rows, tf.bitcast(cosines, tf.int32)), tf.size(keys)).indices
+        ranks = tf.range(tf.size(keys)) - tf.searchsorted(rows, rows)
+        kept = tf.gather(order, tf.where(ranks < LOOKALIKES)[:, 0])
+        return Entries(tf.gather(rows, kept), tf.gather(users, kept), tf.gather(cosines, kept) ** 3)
+
+
+def retrieval_table(tables: Tables) -> tf.Tensor:
+    """`[items, D]`, the vectors that candidates are searched by."""
+    return tf.concat([tables["facts"][:, :1], tables["near_topics"], tables["factors"]], axis=1)
+
+
+def queries_at_once(tables: Tables) -> tf.Tensor:
+    """Queries of one chunk share their candidates' rows, which pays only where many candidates are the same."""
+    return tf.where(tf.shape(tables["facts"])[0] < 10_000, 32, 8)
+
+
+def some_of(query: Query, start: tf.Tensor, stop: tf.Tensor) -> Query:
+    rows = tf.range(start, stop)
+    return Query(query.user[start:stop], rows_of(query.items, rows), rows_of(query.words, rows))

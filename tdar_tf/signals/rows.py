@@ -1,0 +1,86 @@
+"""The liked pairs that signals are drawn from."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tdar_tf.data.counts import ones_at, recolumn, sum_rows
+from tdar_tf.data.domain import Domain
+from tdar_tf.retrieval.catalogue import newest_first
+from tdar_tf.retrieval.contract import MAX_HISTORY
+from tdar_tf.signals.matrices import Sparse, with_data
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Liked pairs, by user and then newest first.
+
+    Attributes:
+        repeated: whether the pair has more than one row.
+        words: ones, pairs by words.
+        descriptions: counts, items by words, of what belongs to no liked pair: titles, descriptions, poor reviews.
+    """
+
+    user_count: int
+    users: NDArray[np.int32]
+    items: NDArray[np.int32]
+    repeated: NDArray[np.bool_]
+    words: Sparse
+    descriptions: Sparse
+
+    @classmethod
+    def from_domain(cls, domain: Domain, words: pl.Series) -> "Rows":
+        counts = recolumn(domain.pair_words(), domain.terms, words)
+        present = with_data(counts, counts.data > 0)
+        pairs = newest_first(domain.pairs.with_row_index("pair"))
+        liked, disliked = pairs.filter("liked"), pairs.filter(~pl.col("liked"))
+        poor_reviews = sum_rows(present[disliked["pair"].to_numpy()], disliked["item"], domain.item_count)
+        places = liked["pair"].to_numpy()
+        return cls(
+            domain.user_count,
+            liked["user"].to_numpy(),
+            liked["item"].to_numpy(),
+            np.bincount(domain.reviews["pair"].to_numpy())[places] > 1,
+            present[places],
+            recolumn(domain.item_words, domain.terms, words) + poor_reviews,
+        )
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def item_count(self) -> int:
+        return self.descriptions.shape[0]
+
+    def keep(self, mask: NDArray[np.bool_]) -> "Rows":
+        return replace(
+            self, users=self.users[mask], items=self.items[mask], repeated=self.repeated[mask], words=self.words[mask]
+        )
+
+    @cached_property
+    def liked(self) -> Sparse:
+        """Ones, users by items."""
+        return ones_at(self.users, self.items, (self.user_count, self.item_count))
+
+    @cached_property
+    def recent(self) -> Sparse:
+        """`liked`, with the histories capped as the Recommender caps them."""
+        kept = np.arange(len(self)) - np.searchsorted(self.users, self.users) < MAX_HISTORY
+        return ones_at(self.users[kept], self.items[kept], self.liked.shape)
+
+    @cached_property
+    def user_bags(self) -> Sparse:
+        """Users by words: in how many of their reviews."""
+        return sum_rows(self.words, self.users, self.user_count)
+
+    @cached_property
+    def review_bags(self) -> Sparse:
+        """Items by words: in how many of their reviews."""
+        return sum_rows(self.words, self.items, self.item_count)
+
+    @cached_property
+    def item_bags(self) -> Sparse:
+        return self.review_bags + self.descriptions

@@ -1,0 +1,70 @@
+"""Sparse products in stock ops, at a cost that does not depend on how many columns there are."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+import tensorflow as tf
+
+from tdar_tf.retrieval.tables import ragged, row_ids, spans
+
+Tables: TypeAlias = Mapping[str, tf.Tensor]
+
+
+class Entries(NamedTuple):
+    """The non-zero places of a matrix, in order of their int64 `rows`."""
+
+    rows: tf.Tensor
+    columns: tf.Tensor
+    weights: tf.Tensor
+
+    @classmethod
+    def of(cls, lists: tf.RaggedTensor) -> "Entries":
+        return cls(row_ids(lists), lists.values, tf.ones_like(lists.values, tf.float32))
+
+    def scaled(self, factors: tf.Tensor) -> "Entries":
+        return self._replace(weights=self.weights * factors)
+
+    def through(self, tables: Tables, name: str) -> "Entries":
+        """This matrix times a sparse table. Entries in one place are not yet added up."""
+        step = read_rows(tables, name, self.columns)
+        return Entries(tf.gather(self.rows, step.rows), step.columns, tf.gather(self.weights, step.rows) * step.weights)
+
+    def times(self, table: tf.Tensor, row_count: tf.Tensor) -> tf.Tensor:
+        """This matrix times a dense table."""
+        shape = tf.cast(tf.stack([row_count, tf.shape(table)[0]]), tf.int64)
+        places = tf.stack([self.rows, tf.cast(self.columns, tf.int64)], axis=1)
+        return tf.raw_ops.SparseTensorDenseMatMul(a_indices=places, a_values=self.weights, a_shape=shape, b=table)
+
+
+def read_rows(tables: Tables, name: str, ids: tf.Tensor) -> Entries:
+    """These rows of a sparse table, numbered from 0."""
+    starts = tf.gather(tables[f"{name}_starts"], ids)
+    splits, places = spans(starts, tf.gather(tables[f"{name}_starts"], ids + 1) - starts)
+    columns, weights = (tf.gather(tables[f"{name}_{part}"], places) for part in ("columns", "weights"))
+    return Entries(row_ids(ragged(places, splits)), columns, weights)
+
+
+class Profile:
+    """Several channels of sparse weights for each of `batch` queries, held densely over the columns in use."""
+
+    def __init__(self, channels: Sequence[Entries], batch: tf.Tensor, width: tf.Tensor) -> None:
+        self.shape = [-1, batch, len(channels)]
+        self.columns, places = tf.unique(tf.concat([each.columns for each in channels], 0))
+        used = tf.size(self.columns)
+        # Place 0 holds the zeros of every column that is not in use.
+        self._places = tf.scatter_nd(self.columns[:, None], tf.range(1, used + 1), [width])
+        cells = tf.concat([each.rows * len(channels) + index for index, each in enumerate(channels)], 0)
+        cells = (places + 1) * batch * len(channels) + tf.cast(cells, tf.int32)
+        weights = tf.concat([each.weights for each in channels], 0)
+        self._values = tf.reshape(
+            tf.math.unsorted_segment_sum(weights, cells, (used + 1) * batch * len(channels)), [used + 1, -1]
+        )
+
+    def at(self, columns: tf.Tensor) -> tf.Tensor:
+        """`[columns, batch, channels]`."""
+        return tf.reshape(tf.gather(self._values, tf.gather(self._places, columns)), self.shape)
+
+    def overlap(self, rows: Entries, row_count: tf.Tensor) -> tf.Tensor:
+        """`[row_count, batch, channels]`: the inner products with each of the `rows`."""
+        local = rows._replace(columns=tf.gather(self._places, rows.columns))
+        return tf.reshape(local.times(self._values, row_count), self.shape)
