@@ -1,7 +1,7 @@
 # The recipe that `tdar train` follows. `--config` and `--set` override it field by field.
 refit: true
 control: true
-text: {vectors: learned}
+text: {vectors: learned, documents: reviews, max_words: 600}
 training:
   batch_size: 1024
   epochs: 200
@@ -12,7 +12,7 @@ training:
   validation_users: 2000
   mixed_precision: false
 tmn: {factors: 32, rate: 0.01, penalty: 0.001}
-tcf: {factors: 64, interaction: inner, rate: 0.01, penalty: 0.01}
+tcf: {factors: 64, interaction: signals, rate: 0.01, penalty: 0.01}
 tdar:
   source_rate: 0.01
   source_penalty: 0.01
@@ -24,17 +24,18 @@ tdar:
 signals:
   without: []
   loss: softmax
+  focus: 0.15
   folds: 8
   leave_out_review: true
   learn_attention: true
-  factors: 16
-  factor_penalty: 0.001
+  factors: 8
+  factor_penalty: 0.01
   units: 24
-  penalty: 10
+  penalty: 4
   rate: 0.03
   epochs: 8
-  steps: 32
-  batch_size: 256
+  steps: 64
+  batch_size: 128
   examples: 20000
   thin_source: true
   source_pairs: 400000

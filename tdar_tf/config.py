@@ -93,7 +93,7 @@ class TDARSettings(Section):
     joint_text: bool = Field(description="Go on training the text features together with TDAR.")
 
 
-SignalGroup = Literal["facts", "steps", "lookalikes", "factors", "words", "topics", "text", "source"]
+SignalGroup = Literal["facts", "leanings", "steps", "lookalikes", "factors", "words", "topics", "text", "source"]
 # Lets `--set` give a list as `a,b`.
 _COMMAS = BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
 
@@ -105,6 +105,7 @@ class SignalSettings(Section):
         description="Groups of signals that the interaction function does not get."
     )
     loss: Literal["softmax", "cross-entropy"] = Field(description="The loss over each example's candidates.")
+    focus: float = Field(ge=0, le=1, description="How much less the softmax heeds pairs that are far from the top.")
     folds: int = Field(ge=2, le=100, description="Training hides one of this many parts of the pairs at a time.")
     leave_out_review: bool = Field(description="Hide a hidden pair's review too, as it is hidden when serving.")
     learn_attention: bool = Field(description="Train TMN's query; otherwise words keep their starting weights.")

@@ -47,14 +47,16 @@ class Softmax(Loss):
     """The cross entropy of picking the positive among the example's candidates. Items below 0 are padding.
 
     `batch["offsets"]`, if there, is the log of how many items of the catalogue each candidate stands for.
+    With a `focus` above 0, an example's gradient is weighted by its probability to that power.
     """
 
-    def __init__(self, temperature: float = 1.0) -> None:
-        self.temperature = temperature
+    def __init__(self, temperature: float = 1.0, focus: float = 0.0) -> None:
+        self.temperature, self.focus = temperature, focus
 
     def __call__(self, scored: Scored) -> tf.Tensor:
         logits = tf.where(scored.batch["items"] >= 0, scored.logits / self.temperature, -1e30)
-        return -tf.nn.log_softmax(logits + scored.batch.get("offsets", 0.0))[:, 0]
+        losses = -tf.nn.log_softmax(logits + scored.batch.get("offsets", 0.0))[:, 0]
+        return -tf.math.expm1(-self.focus * losses) / self.focus if self.focus else losses
 
 
 @serializable

@@ -19,7 +19,7 @@ def dot_rows(queries: tf.Tensor, table: tf.Tensor, places: tf.Tensor) -> tf.Tens
     def product(queries: tf.Tensor, table: tf.Tensor) -> tuple[tf.Tensor, Gradient]:
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             matrix = _sparse(upstream, places, table)
-            return _multiply(matrix, table), _multiply(_transposed(matrix), queries)
+            return sparse_times(matrix, table), sparse_times(_transposed(matrix), queries)
 
         return _dots(queries, table, places), gradient
 
@@ -31,28 +31,34 @@ def sum_rows(weights: tf.Tensor, table: tf.Tensor, places: tf.Tensor) -> tf.Tens
 
     @tf.custom_gradient
     def product(weights: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
-        sums = _multiply(_sparse(weights, places, table), table)
+        sums = sparse_times(_sparse(weights, places, table), table)
         return sums, lambda upstream: _dots(tf.convert_to_tensor(upstream), table, places)
 
     return product(weights)
 
 
-def _sparse(values: tf.Tensor, places: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
-    """The `[R, V]` CSR matrix. Its product is several times as fast as a `SparseTensor`'s."""
-    columns = tf.reshape(tf.cast(places, tf.int64), [-1])
-    entries = tf.where(columns >= 0)[:, 0]
+def csr(rows: tf.Tensor, columns: tf.Tensor, values: tf.Tensor, row_count: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
+    """A matrix to multiply `table` by, from entries in order of row. It is several times as fast as a `SparseTensor`."""
     return tf.raw_ops.SparseTensorToCSRSparseMatrix(
-        indices=tf.stack([entries // tf.shape(places, tf.int64)[1], tf.gather(columns, entries)], axis=1),
-        values=tf.gather(tf.reshape(values, [-1]), entries),
-        dense_shape=tf.stack([tf.shape(places, tf.int64)[0], tf.shape(table, tf.int64)[0]]),
+        indices=tf.stack([rows, tf.cast(columns, tf.int64)], axis=1),
+        values=values,
+        dense_shape=tf.cast(tf.stack([row_count, tf.shape(table)[0]]), tf.int64),
     )
+
+
+def _sparse(values: tf.Tensor, places: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
+    """The `[R, V]` matrix."""
+    columns = tf.reshape(places, [-1])
+    entries = tf.where(columns >= 0)[:, 0]
+    rows, values = entries // tf.shape(places, tf.int64)[1], tf.gather(tf.reshape(values, [-1]), entries)
+    return csr(rows, tf.gather(columns, entries), values, tf.shape(places)[0], table)
 
 
 def _transposed(matrix: tf.Tensor) -> tf.Tensor:
     return tf.raw_ops.SparseMatrixTranspose(input=matrix, type=tf.float32)
 
 
-def _multiply(matrix: tf.Tensor, dense: tf.Tensor) -> tf.Tensor:
+def sparse_times(matrix: tf.Tensor, dense: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(tf.raw_ops.SparseMatrixMatMul(a=matrix, b=dense), [None, dense.shape[1]])
 
 

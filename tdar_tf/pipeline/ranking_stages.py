@@ -20,8 +20,6 @@ from tdar_tf.signals.scorer import SignalScorer
 from tdar_tf.training.batches import DomainBatches
 from tdar_tf.training.strategy import choose_strategy
 
-# The leading source topics are the text features that anchor the alignment: both domains have them in one space.
-ANCHORS = 16
 RATE_DECAY = 0.65
 CLASSIFIER_RATE = 0.003
 # Where the linear term starts, and what ranks if no user has two items to learn from.
@@ -47,7 +45,8 @@ class Learner:
 
     def new_tcf(self, interaction: SignalInteraction | None = None) -> TCF:
         settings, seed = self.settings, self.trainer.seed
-        anchors = self.prepared.tables["source_topics"][:, :ANCHORS]
+        # These text features anchor the alignment, since both domains have them in one space.
+        anchors = self.prepared.tables["broad_source_topics"]
         with choose_strategy().scope():
             if interaction is None:
                 penalty = settings.penalty / max(self.examples, 100)
@@ -55,7 +54,7 @@ class Learner:
                 interaction.linear.assign([[FIRST_WEIGHTS.get(name, 0.0)] for name in SIGNALS])
             embeddings = Table((len(anchors), settings.factors), seed=seed)
             items = EmbeddingEncoder(embeddings, GivenText(Table.of(anchors)), settings.factor_penalty)
-            loss = Softmax() if settings.loss == "softmax" else CrossEntropy()
+            loss = Softmax(focus=settings.focus) if settings.loss == "softmax" else CrossEntropy()
             return TCF(PooledEncoder(items), items, interaction, loss)
 
     def tcf(self, name: str) -> Trained:

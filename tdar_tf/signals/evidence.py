@@ -26,6 +26,8 @@ NEIGHBOURS = 64
 NEAR_NEIGHBOURS = 24
 FANS = 64
 FACTORS = 32
+# The leading columns of a decomposition are the surest, so they make signals of their own.
+BROAD = 16
 # The columns of the "facts" table.
 FACTS = ("popularity", "fan_activity", "review_length", "typical_wording", "source_appeal")
 
@@ -48,53 +50,62 @@ class Lexicon:
 def gather_evidence(rows: Rows, lexicon: Lexicon, texts: Rows | None = None) -> Arrays:
     """Named arrays. A sparse table is three of them. Words come from `texts`, if those are other rows."""
     texts = rows if texts is None else texts
-    liked, popularity = rows.liked, rows.liked.sum(axis=0)
-    activity = liked.sum(axis=1)
-    mean_over_fans = diagonal(1 / np.maximum(popularity, 1)) @ liked.T
-    walks = _walks(rows)
-    neighbours = walks["neighbours"]
-
-    wording = Wording.of(texts, lexicon.max_words)
+    wording, walks = Wording.of(texts, lexicon.max_words), _walks(rows)
+    popularity, activity = rows.liked.sum(axis=0), rows.liked.sum(axis=1)
     attention = wording.attention(lexicon.attention)
-    word_topics = wording.topics(lexicon.attention, popularity)
-    topics = unit_rows(wording.items @ word_topics)
-    user_text, item_text = (_centred(bags @ diagonal(attention) @ lexicon.vectors) for bags in wording.sides)
-    damped = _damping(activity, 0.5) @ rows.recent @ _damping(popularity, 0.25)
-
     word_weights = np.column_stack([wording.rarity, attention])
-    user_scales, item_scales = (
-        np.column_stack([inverse_lengths(bags @ diagonal(weights)) for weights in word_weights.T])
-        for bags in wording.sides
-    )
+    item_scales = np.column_stack([inverse_lengths(wording.items @ diagonal(each)) for each in word_weights.T])
+
     by_rarity = diagonal(item_scales[:, 0]) @ wording.items @ diagonal(wording.rarity)
     facts = {
         "popularity": np.log1p(popularity),
-        "fan_activity": mean_over_fans @ np.log1p(activity),
+        "fan_activity": _mean_by_item(rows, np.log1p(activity)[rows.users]),
         "review_length": _mean_by_item(texts, np.log1p(np.diff(texts.words.indptr))),
-        "typical_wording": by_rarity @ (popularity @ by_rarity) / max(popularity.sum(), 1),
+        "typical_wording": by_rarity @ (popularity @ by_rarity) / max(len(rows), 1),
         "source_appeal": lexicon.source.appeal_of(texts),
     }
+    fact_table = np.column_stack([facts[name] for name in FACTS])
+
+    word_topics = wording.topics(lexicon.attention, popularity)
+    topics, source_topics = unit_rows(wording.items @ word_topics), _centred(wording.items @ lexicon.source.topics)
+    near_topics = _spread(topics, walks["neighbours"])
+    factors = column_factors(_damping(activity, 0.5) @ rows.recent @ _damping(popularity, 0.25), FACTORS)
+    user_text, item_text = (_centred(bags @ diagonal(attention) @ lexicon.vectors) for bags in wording.sides)
     dense = {
-        "facts": np.column_stack([facts[name] for name in FACTS]),
+        "facts": fact_table,
+        "unusual_facts": fact_table - popularity @ fact_table / max(len(rows), 1),
         "described": (popularity > 0) | (np.diff(wording.items.indptr) > 0),
-        "factors": column_factors(damped, FACTORS),
+        "factors": factors,
+        "broad_factors": unit_rows(factors[:, : BROAD // 2]),
         "topics": topics,
-        "near_topics": unit_rows(topics + unit_rows(neighbours @ topics)),
-        "source_topics": _centred(wording.items @ lexicon.source.topics),
+        "near_topics": near_topics,
+        "broad_topics": unit_rows(near_topics[:, :BROAD]),
+        "source_topics": source_topics,
+        "broad_source_topics": _spread(unit_rows(source_topics[:, :BROAD]), walks["neighbours"]),
         "item_text": item_text,
-        "fan_text": _damping(popularity, 0.75) @ liked.T @ user_text,
+        "fan_text": _damping(popularity, 0.75) @ rows.liked.T @ user_text,
         "user_text": user_text,
         "word_topics": word_topics,
         "word_weights": word_weights,
-        "user_scales": user_scales,
+        "user_scales": inverse_lengths(wording.users @ diagonal(wording.rarity)),
         "item_scales": item_scales,
     }
-    tables = {name: np.asarray(table, np.float32) for name, table in dense.items()}
+    tables: Arrays = {name: np.asarray(table, np.float32) for name, table in dense.items()}
     for name, table in {**walks, "user_words": wording.users, "item_words": wording.items}.items():
         tables[f"{name}_starts"] = table.indptr.astype(np.int64)
         tables[f"{name}_columns"] = table.indices.astype(np.int32)
         tables[f"{name}_weights"] = table.data.astype(np.float32)
     return tables
+
+
+def _spread(vectors: Dense, neighbours: Sparse) -> Dense:
+    """Each item's unit vector blended with those up to three steps away, which evens out a few reviews' noise."""
+
+    def step(values: Dense) -> Dense:
+        return unit_rows(neighbours @ values)
+
+    near = unit_rows(vectors + step(vectors))
+    return unit_rows(near + 2 * step(step(near)))
 
 
 def _walks(rows: Rows) -> dict[str, Sparse]:

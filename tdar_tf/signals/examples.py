@@ -8,7 +8,6 @@ from scipy.special import log_softmax
 from tdar_tf.evaluation.metrics import HEADLINE_CUTOFF, ranking_metrics
 from tdar_tf.layers.encoders import Batch
 from tdar_tf.signals.evidence import Arrays
-from tdar_tf.signals.lists import AT_RANDOM
 from tdar_tf.signals.matrices import Dense
 from tdar_tf.training.batches import Batches
 
@@ -52,9 +51,9 @@ class ListValidation:
             batch = as_batch(
                 {name: part[start : start + _LISTS_AT_ONCE] for name, part in self.lists.items()}, self.mask
             )
-            logits = model(batch).numpy() + batch["offsets"]
-            likelihoods.append(log_softmax(logits, axis=1)[:, 0])
-            ranks.append((logits[:, 1:-AT_RANDOM] >= logits[:, :1]).sum(axis=1))
+            logits = model(batch).numpy()
+            likelihoods.append(log_softmax(logits + batch["offsets"], axis=1)[:, 0])
+            ranks.append((np.exp(batch["offsets"]) * (logits >= logits[:, :1]))[:, 1:].sum(axis=1).astype(int))
         hits = np.zeros((len(self._relevant), HEADLINE_CUTOFF + 1), bool)
         hits[self._users, np.minimum(np.concatenate(ranks), HEADLINE_CUTOFF)] = True
         metrics = ranking_metrics(hits[:, :-1], self._relevant, (2, HEADLINE_CUTOFF))

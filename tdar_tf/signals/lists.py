@@ -8,20 +8,17 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from tdar_tf.data.counts import padded
 from tdar_tf.retrieval.query import NO_ITEM, NOBODY, Query
 from tdar_tf.retrieval.tables import in_chunks, ragged
 from tdar_tf.signals.evidence import Arrays
-from tdar_tf.signals.matrices import Sparse, entry_rows
 from tdar_tf.signals.names import SIGNALS
 from tdar_tf.signals.people import People, queries_at_once, retrieval_table, some_of
 from tdar_tf.signals.reading import Pairs
 from tdar_tf.signals.rows import Rows
 from tdar_tf.signals.sparse_ops import Tables
-from tdar_tf.training.batches import UnseenItems
 
-BY_VECTOR, BY_STEPS, AT_RANDOM = 48, 24, 23
-POOLED = 32
+BY_VECTOR, BY_STEPS, AT_RANDOM = 36, 20, 39
+POOLED = 16
 # This share of the examples hides the user's own words, so that visitors are served well too.
 VISITORS = 0.1
 
@@ -44,23 +41,26 @@ def make_lists(examples: Examples, tables: Arrays, repeats: bool, rng: np.random
     rows, described = examples.rows, tables["described"] > 0
     usable = (np.diff(rows.recent.indptr)[examples.users] > 0) & described[examples.items]
     users, hidden = examples.users[usable], examples.items[usable]
-    histories = rows.recent[users]
+    histories = rows.histories(users)
     asking = np.where(rng.random(len(users)) < VISITORS, NOBODY, users).astype(np.int32)
     inputs = {name: tf.constant(table) for name, table in tables.items()}, _query(asking, histories)
     shortlist, read = _traced(tuple((name, table.ndim, table.dtype.name) for name, table in tables.items()))
 
-    drawn = UnseenItems(rows.liked).draw(users, AT_RANDOM, rng)
+    # Items drawn by popularity stand for the rest of the catalogue.
+    chances = (rows.liked.sum(axis=0) + 1.0).astype(np.float64)
+    chances /= chances.sum()
+    drawn = rng.choice(rows.item_count, (len(users), AT_RANDOM), p=chances)
     items = np.column_stack([hidden, shortlist(*inputs, not repeats).numpy(), drawn]).astype(np.int32)
-    items[_repeated(items) | ~described[items]] = NO_ITEM
-    unseen = rows.item_count - np.diff(rows.liked.indptr)[users]
     offsets = np.zeros(items.shape, np.float32)
-    offsets[:, -AT_RANDOM:] = np.log(np.maximum(unseen / AT_RANDOM, 1))[:, None]
+    offsets[:, -AT_RANDOM:] = -np.log(1 - (1 - chances[drawn]) ** AT_RANDOM)
+    liked = np.isin(users[:, None].astype(np.int64) * rows.item_count + items, rows.keys) & (not repeats)
+    items[_repeated(items) | ~described[items] | liked] = NO_ITEM
     return {
         "user": users,
         "items": items,
         "signals": read(*inputs, np.maximum(items, 0)).numpy(),
         "offsets": offsets,
-        "history": padded(entry_rows(histories), histories.indices, (len(users), POOLED)),
+        "history": histories[:, :POOLED],
     }
 
 
@@ -69,11 +69,10 @@ def joined(lists: Iterable[Arrays]) -> Arrays:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _query(users: NDArray[np.int32], histories: Sparse) -> Query:
-    no_words = ragged(tf.zeros([0], tf.int32), tf.zeros([len(users) + 1], tf.int64))
-    return Query(
-        tf.constant(users), ragged(histories.indices.astype(np.int32), histories.indptr.astype(np.int64)), no_words
-    )
+def _query(users: NDArray[np.int32], histories: NDArray[np.int32]) -> Query:
+    present = histories >= 0
+    items = ragged(histories[present], np.append(0, present.sum(axis=1).cumsum()))
+    return Query(tf.constant(users), items, ragged(tf.zeros([0], tf.int32), tf.zeros([len(users) + 1], tf.int64)))
 
 
 def _repeated(items: NDArray[np.int32]) -> NDArray[np.bool_]:

@@ -5,12 +5,14 @@ from functools import cached_property
 import tensorflow as tf
 
 from tdar_tf.retrieval.query import NO_ITEM, Query
-from tdar_tf.retrieval.tables import pair_keys, rows_of
+from tdar_tf.retrieval.tables import first_values, pair_keys, rows_of
 from tdar_tf.signals.sparse_ops import Entries, Profile, Tables
 
 LOOKALIKES = 48
+# How many of the newest items bring their neighbours, and their words.
+STEPPING_ITEMS, WORDED_ITEMS = 64, 16
 # The channels of `People.words` that are weighted by attention.
-BY_ATTENTION = (1, 3, 4)
+BY_ATTENTION = (2, 3, 4)
 # How retrieval weighs popularity, and the cosines of near topics and of factors. Only the shortlist depends on it.
 _RETRIEVAL_WEIGHTS = 1.0, 4.0, 3.0
 # A request's own words add this much to a logit for a perfect match of words, and of topics.
@@ -23,7 +25,7 @@ class People:
     def __init__(self, tables: Tables, query: Query) -> None:
         self.tables, self.query = tables, query
         self.count = tf.size(query.user)
-        self.history = Entries.of(query.items)
+        self.history, self._request = Entries.of(query.items), Entries.of(query.words)
         self.history_length = tf.cast(query.items.row_lengths(), tf.float32)
         self.known = tf.cast(query.user >= 0, tf.float32)
         self._user = tf.maximum(query.user, 0)
@@ -37,12 +39,11 @@ class People:
         return tf.gather(self.tables["user_text"], self._user) * self.known[:, None]
 
     def request_topics(self) -> tf.Tensor:
-        return tf.math.l2_normalize(Entries.of(self.query.words).times(self.tables["word_topics"], self.count), axis=1)
+        return tf.math.l2_normalize(self._request.times(self.tables["word_topics"], self.count), axis=1)
 
-    def request_scale(self) -> tf.Tensor:
-        """`[B]`, one over the length of the request's words weighted by attention, or 0."""
-        words = self._weighted(Entries.of(self.query.words), 1)
-        return tf.math.divide_no_nan(1.0, tf.sqrt(tf.math.unsorted_segment_sum(words.weights, words.rows, self.count)))
+    def leanings(self) -> tf.Tensor:
+        """`[B, facts]`: how the history differs from the usual liked item, drawn to 0 where it is short."""
+        return self.history.times(self.tables["unusual_facts"], self.count) / (self.history_length[:, None] + 2)
 
     def retrieval_vectors(self) -> tf.Tensor:
         """To be multiplied with `retrieval_table`."""
@@ -53,23 +54,24 @@ class People:
     @cached_property
     def items(self) -> Profile:
         """Items, in four channels: the history, one step from it, two steps, and what the lookalikes liked."""
-        steps = [self.history.through(self.tables, name) for name in ("neighbours", "second_neighbours")]
+        steps = [self._stepping.through(self.tables, name) for name in ("neighbours", "second_neighbours")]
         channels = [self.history, *steps, self._lookalikes().through(self.tables, "liked")]
         return Profile(channels, self.count, tf.shape(self.tables["facts"])[0])
 
     @cached_property
     def words(self) -> Profile:
-        """Words, in five channels: the history's and their own, each by rarity and by attention, and the request's."""
-        user = Entries(tf.range(tf.cast(self.count, tf.int64)), self._user, self.known)
-        channels = []
-        for owners, side in ((self.history, "item"), (user, "user")):
-            scales = tf.gather(self.tables[f"{side}_scales"], owners.columns)
-            channels += [
-                self._weighted(owners.scaled(scales[:, kind]).through(self.tables, f"{side}_words"), kind)
-                for kind in range(2)
-            ]
-        channels.append(self._weighted(Entries.of(self.query.words), 1))
-        return Profile(channels, self.count, tf.shape(self.tables["word_weights"])[0])
+        """Words, in five channels: the history's and their own by rarity, then those and the request's by attention."""
+        newest = self._newest(WORDED_ITEMS)
+        newest = newest.scaled(tf.gather(self.tables["item_scales"], newest.columns)[:, 0])
+        own_scale = self.known * tf.gather(self.tables["user_scales"], self._user)
+        user = Entries(tf.range(tf.cast(self.count, tf.int64)), self._user, own_scale)
+        request = self._request.scaled(tf.gather(self._request_scale(), self._request.rows))
+        channels = [newest.through(self.tables, "item_words"), user.through(self.tables, "user_words"), request]
+        profile = Profile(channels, self.count, tf.shape(self.tables["word_weights"])[0])
+        # Squared, since the items' side of the product holds bare counts.
+        squares = tf.square(tf.gather(self.tables["word_weights"], profile.columns))
+        profile.reweigh([0, 1, 0, 1, 2], tf.gather(squares, [0, 0, 1, 1, 1], axis=1))
+        return profile
 
     def prepare(self) -> None:
         """Builds both profiles now, so that a loop over candidates does not."""
@@ -82,17 +84,26 @@ class People:
         values, best = tf.math.top_k(reach, count, sorted=False)
         return tf.where(values > 0, tf.gather(tf.pad(self.items.columns, [[0, count]]), best), NO_ITEM)
 
-    def _weighted(self, words: Entries, kind: int) -> Entries:
-        """The square, since the items' side of the product holds bare counts."""
-        return words.scaled(tf.square(tf.gather(self.tables["word_weights"], words.columns)[:, kind]))
+    def _newest(self, count: int) -> Entries:
+        """Weighted to unit length."""
+        newest = Entries.of(first_values(self.query.items, count))
+        return newest.scaled(tf.gather(tf.math.rsqrt(tf.minimum(self.history_length, count)), newest.rows))
+
+    @cached_property
+    def _stepping(self) -> Entries:
+        return self._newest(STEPPING_ITEMS)
+
+    def _request_scale(self) -> tf.Tensor:
+        """`[B]`, one over the length of the request's words weighted by attention."""
+        squares = tf.square(tf.gather(self.tables["word_weights"], self._request.columns)[:, 1])
+        return tf.math.rsqrt(tf.math.unsorted_segment_sum(squares, self._request.rows, self.count))
 
     def _lookalikes(self) -> Entries:
         """The other users whose histories are most like this one, weighted by the cube of the cosine."""
-        fans = self.history.through(self.tables, "fans")
+        fans = self._stepping.through(self.tables, "fans")
         keys, groups = tf.unique(pair_keys(fans.rows, fans.columns))
         rows, users = keys // 2**32, tf.cast(keys % 2**32, tf.int32)
-        overlap = tf.math.unsorted_segment_sum(fans.weights, groups, tf.size(keys))
-        cosines = overlap * tf.math.rsqrt(tf.gather(self.history_length, rows))
+        cosines = tf.math.unsorted_segment_sum(fans.weights, groups, tf.size(keys))
         cosines = tf.where(tf.equal(users, tf.gather(self.query.user, rows)), 0.0, cosines)
 
         order = tf.math.top_k(pair_keys(-rows, tf.bitcast(cosines, tf.int32)), tf.size(keys)).indices
@@ -108,7 +119,7 @@ def retrieval_table(tables: Tables) -> tf.Tensor:
 
 def queries_at_once(tables: Tables) -> tf.Tensor:
     """Queries of one chunk share their candidates' rows, which pays only where many candidates are the same."""
-    return tf.where(tf.shape(tables["facts"])[0] < 10_000, 32, 8)
+    return tf.where(tf.shape(tables["facts"])[0] < 10_000, 64, 8)
 
 
 def some_of(query: Query, start: tf.Tensor, stop: tf.Tensor) -> Query:

@@ -60,6 +60,17 @@ class Rows:
             self, users=self.users[mask], items=self.items[mask], repeated=self.repeated[mask], words=self.words[mask]
         )
 
+    def histories(self, users: NDArray[np.int32]) -> NDArray[np.int32]:
+        """`[users, MAX_HISTORY]`: the newest items, padded with -1."""
+        places = np.searchsorted(self.users, users)[:, None] + np.arange(MAX_HISTORY)
+        inside = places < np.searchsorted(self.users, users, side="right")[:, None]
+        return np.append(self.items, np.int32(-1))[np.where(inside, places, -1)]
+
+    @property
+    def keys(self) -> NDArray[np.int64]:
+        """One number a pair."""
+        return self.users.astype(np.int64) * self.item_count + self.items
+
     @cached_property
     def liked(self) -> Sparse:
         """Ones, users by items."""

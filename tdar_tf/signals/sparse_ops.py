@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
+from tdar_tf.layers.products import csr, sparse_times
 from tdar_tf.retrieval.tables import ragged, row_ids, spans
 
 Tables: TypeAlias = Mapping[str, tf.Tensor]
@@ -31,9 +32,7 @@ class Entries(NamedTuple):
 
     def times(self, table: tf.Tensor, row_count: tf.Tensor) -> tf.Tensor:
         """This matrix times a dense table."""
-        shape = tf.cast(tf.stack([row_count, tf.shape(table)[0]]), tf.int64)
-        places = tf.stack([self.rows, tf.cast(self.columns, tf.int64)], axis=1)
-        return tf.raw_ops.SparseTensorDenseMatMul(a_indices=places, a_values=self.weights, a_shape=shape, b=table)
+        return sparse_times(csr(*self, row_count, table), table)
 
 
 def read_rows(tables: Tables, name: str, ids: tf.Tensor) -> Entries:
@@ -59,6 +58,13 @@ class Profile:
         self._values = tf.reshape(
             tf.math.unsorted_segment_sum(weights, cells, (used + 1) * batch * len(channels)), [used + 1, -1]
         )
+
+    def reweigh(self, channels: Sequence[int], weights: tf.Tensor) -> None:
+        """Makes new channels of these ones, times `weights` `[columns in use, len(channels)]`."""
+        values = tf.gather(tf.reshape(self._values, self.shape), channels, axis=2)
+        values *= tf.pad(weights, [[1, 0], [0, 0]])[:, None]
+        self.shape[2] = len(channels)
+        self._values = tf.reshape(values, [tf.shape(values)[0], -1])
 
     def at(self, columns: tf.Tensor) -> tf.Tensor:
         """`[columns, batch, channels]`."""

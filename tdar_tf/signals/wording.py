@@ -11,7 +11,7 @@ from tdar_tf.signals.rows import Rows
 STATISTICS = ("rarity", "item burst", "user burst")
 # Where attention starts: on words that recur in one item's reviews, as the words that name a product do.
 FIRST_ATTENTION = np.array([0.0, 0.7, 0.0], np.float32)
-TOPICS = 64
+TOPICS = 128
 
 
 @dataclass(frozen=True)
