@@ -28,6 +28,11 @@ def presets_for(
     names = (name.split(".") for name in ("split.method", "text.vectors", *borrowed))
     over = {f"{section}.{name}": default[section][name] for section, name in names}
     paper = changed(changed(load_settings("paper"), over if config is None else read_yaml(config)), changes)
+    if paper.tcf.interaction == "signals":
+        raise InputError(
+            "These settings are for the default recipe (tcf.interaction is `signals`), and would turn the paper's "
+            "models into it. Set tcf.interaction=inner, or tune the default recipe with --minutes."
+        )
     presets = {"paper": paper, "default": changed(load_settings(None, changes), paper.model_dump(include=_SHARED))}
     for settings in presets.values():
         check_vectors(settings.text.vectors)

@@ -17,7 +17,15 @@ DOMAIN_RATES = (0.00001, 0.0001, 0.001, 0.01, 0.1, 1.0)
 FINE_RATIOS = (0.2, 0.5, 1, 2, 5)
 FINE_DROPOUT_STEPS = (-0.1, -0.05, 0, 0.05, 0.1)
 
-DEFAULT_RECIPE: Space = {"tcf.rate": (0.003, 0.01, 0.03), "tcf.factors": (32, 64, 128)}
+DEFAULT_RECIPE: Space = {
+    "signals.penalty": (1, 4, 16),
+    "signals.units": (8, 24, 64),
+    "signals.focus": (0, 0.15, 0.3),
+    "signals.steps": (32, 64, 128),
+    "signals.factor_penalty": (0.003, 0.01, 0.03),
+    "signals.folds": (4, 8, 16),
+    "text.max_words": (200, 600),
+}
 ALS: Space = {"regularization": (0.1, 1.0, 10.0, 100.0), "alpha": (1.0, 4.0, 16.0, 64.0)}
 
 

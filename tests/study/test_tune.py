@@ -97,6 +97,7 @@ def test_minutes_tune_the_default_recipe(tdar, small, review_files, tmp_path):
         (["--model", "Rec-DAN"], "--source"),
         (["--model", "itempop"], "nothing to tune"),
         (["--model", "default"], "--minutes"),
+        (["--config", "default"], "--minutes"),
         (["--set", "tcf.rat=1"], "tcf.rate"),
     ],
 )
