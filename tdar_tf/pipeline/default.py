@@ -106,7 +106,7 @@ class Recipe:
         return self.trained[use.stage]
 
     def likelihood(self, use: Use) -> float:
-        return max(self.train(use).curves["val_likelihood"])
+        return self.train(use).curves["val_likelihood"][-1]
 
     def fitted(self, use: Use) -> Fitted:
         trained = self.train(use)

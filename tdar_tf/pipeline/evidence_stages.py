@@ -29,7 +29,7 @@ from tdar_tf.training.strategy import choose_strategy
 
 logger = logging.getLogger(__name__)
 
-TMN_PAIRS, TMN_RATE, TMN_TEMPERATURE = 8192, 0.02, 0.2
+TMN_PAIRS, TMN_RATE, TMN_TEMPERATURE = 8192, 0.007, 0.2
 _HELD_OUT_EACH = 10
 _SCALING_SAMPLE = 200_000
 

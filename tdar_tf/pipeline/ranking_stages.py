@@ -92,7 +92,7 @@ class Learner:
         lists, validator = self.prepared.validation, None
         if lists and len(lists["user"]):
             validator = ListValidation(lists, self.mask)
-        plan = Plan(self.settings.epochs, self.settings.steps, RATE_DECAY, validator, "likelihood")
+        plan = Plan(self.settings.epochs, self.settings.steps, RATE_DECAY, validator)
         read = self.settings.model_dump(exclude={"source_weights", "adversarial_rates"})
         trainer = replace(self.trainer, plan=plan)
         return trainer.fit(name, model, batches, [self.prepared, self.source_words, read, inputs], **rates)

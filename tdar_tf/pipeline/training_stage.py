@@ -41,13 +41,15 @@ class Trained:
 
 
 class Plan(NamedTuple):
-    """A short fit of at most `epochs` of `steps` each, whose rate is multiplied by `decay` between them."""
+    """A short fit of at most `epochs` of `steps` each, whose rate is multiplied by `decay` between them.
+
+    The last epoch is kept: among a few, a small validation set would pick by noise.
+    """
 
     epochs: int
     steps: int
     decay: float = 1.0
     validator: Validator | None = None
-    monitor: str = ""
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class Trainer:
                 steps_per_epoch=plan and plan.steps,
                 validation=validation,
                 patience=self.settings.patience,
-                monitor=plan.monitor if plan else self.settings.monitor,
+                monitor=None if plan else self.settings.monitor,
                 max_steps=self.max_steps,
                 logs=progress / "logs",
                 backup=progress / "backup",

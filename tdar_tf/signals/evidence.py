@@ -15,6 +15,7 @@ from tdar_tf.signals.matrices import (
     top_of_product,
     top_per_row,
     unit_rows,
+    with_data,
 )
 from tdar_tf.signals.rows import Rows
 from tdar_tf.signals.transfer import SourceWords
@@ -114,6 +115,7 @@ def _walks(rows: Rows) -> dict[str, Sparse]:
     popularity, activity = recent.sum(axis=0), recent.sum(axis=1)
     step = _damping(activity, 0.25) @ recent @ _damping(popularity, 0.5)
     neighbours = top_of_product(step.T.tocsr(), step, NEIGHBOURS)
+    together = top_of_product(recent.T.tocsr(), recent, NEAR_NEIGHBOURS)
     nearest = top_per_row(neighbours, NEAR_NEIGHBOURS)
     fans = unit_rows(recent @ _damping(popularity, 0.25)).T.tocsr()
     return {
@@ -121,6 +123,8 @@ def _walks(rows: Rows) -> dict[str, Sparse]:
         "second_neighbours": top_of_product(nearest, nearest, NEIGHBOURS),
         "fans": top_per_row(_damping(popularity, 0.25) @ fans, FANS),
         "liked": recent,
+        # One shared user is mostly chance, so each count is discounted before it becomes a share.
+        "together": diagonal(1 / (popularity + 2)) @ with_data(together, together.data - 0.8),
     }
 
 

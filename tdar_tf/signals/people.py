@@ -11,6 +11,7 @@ from tdar_tf.signals.sparse_ops import Entries, Profile, Tables
 LOOKALIKES = 48
 # How many of the newest items bring their neighbours, and their words.
 STEPPING_ITEMS, WORDED_ITEMS = 64, 16
+ITEM_CHANNELS = ("had", "one_step", "two_steps_near", "lookalikes", "together", "strong_step")
 # The channels of `People.words` that are weighted by attention.
 BY_ATTENTION = (2, 3, 4)
 # How retrieval weighs popularity, and the cosines of near topics and of factors. Only the shortlist depends on it.
@@ -53,9 +54,19 @@ class People:
 
     @cached_property
     def items(self) -> Profile:
-        """Items, in four channels: the history, one step from it, two steps, and what the lookalikes liked."""
-        steps = [self._stepping.through(self.tables, name) for name in ("neighbours", "second_neighbours")]
-        channels = [self.history, *steps, self._lookalikes().through(self.tables, "liked")]
+        """Items, in the channels of `ITEM_CHANNELS`."""
+        one_step, two_steps, together = (
+            self._stepping.through(self.tables, name) for name in ("neighbours", "second_neighbours", "together")
+        )
+        strong = one_step._replace(weights=one_step.weights**3)
+        channels = [
+            self.history,
+            one_step,
+            two_steps,
+            self._lookalikes().through(self.tables, "liked"),
+            together,
+            strong,
+        ]
         return Profile(channels, self.count, tf.shape(self.tables["facts"])[0])
 
     @cached_property

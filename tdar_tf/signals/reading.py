@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tdar_tf.signals.evidence import FACTS
 from tdar_tf.signals.names import SIGNALS
-from tdar_tf.signals.people import REQUEST_TOPICS, REQUEST_WORDS, People
+from tdar_tf.signals.people import ITEM_CHANNELS, REQUEST_TOPICS, REQUEST_WORDS, People
 from tdar_tf.signals.sparse_ops import Entries, read_rows
 
 # Tables whose signal is the history's direction times the item's row.
@@ -35,23 +35,20 @@ class Pairs:
         """`[B, C, len(SIGNALS)]`, before scaling."""
         people, own_text = self.people, self.people.own_text()
         facts = tf.unstack(self._of("facts"), len(FACTS), axis=2)
-        had, one_step, two_steps, lookalikes = tf.unstack(self._pick(people.items.at(self._distinct)), axis=2)
+        reached = tf.unstack(self._pick(people.items.at(self._distinct)), axis=2)
         onward = self._pick(people.items.overlap(self._rows("neighbours"), tf.size(self._distinct)))
         onward = tf.unstack(onward, axis=2)
         overlap, scales = tf.unstack(self._word_overlap, axis=2), tf.unstack(self._word_scales, 2, axis=2)
         leanings = tf.unstack(people.leanings()[:, None] * self._of("unusual_facts"), len(FACTS), axis=2)
-        everywhere = tf.ones_like(had)
+        everywhere = tf.ones_like(facts[0])
         named = {
             **dict(zip(FACTS, facts, strict=True)),
             **{f"{name}_leaning": value for name, value in zip(FACTS, leanings, strict=True)},
             "history_length": tf.math.log1p(people.history_length)[:, None] * everywhere,
             "has_text": tf.reduce_sum(tf.square(own_text), axis=1, keepdims=True) * everywhere,
-            "had": had,
-            "one_step": one_step,
+            **dict(zip(ITEM_CHANNELS, reached, strict=True)),
             "two_steps": onward[1],
-            "two_steps_near": two_steps,
             "three_steps": onward[2],
-            "lookalikes": lookalikes,
             "lookalike_step": onward[3],
             "history_rare_words": overlap[0] * scales[0],
             "own_rare_words": overlap[1] * scales[0],

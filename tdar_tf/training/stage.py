@@ -39,7 +39,7 @@ def fit_stage(
     steps_per_epoch: int | None = None,
     validation: Callable[[Any], dict[str, float]] | None = None,
     patience: int = 5,
-    monitor: str = "ndcg@10",
+    monitor: str | None = "ndcg@10",
     max_steps: int | None = None,
     logs: Path | None = None,
     backup: Path | None = None,
@@ -47,6 +47,7 @@ def fit_stage(
 ) -> Outcome:
     """Fits a compiled model until `monitor` has not risen for `patience` epochs, and restores its best weights.
 
+    With no `monitor` the last epoch is kept.
     `logs` is a folder for TensorBoard. `backup` is a folder from which an interrupted call resumes to the same result.
     """
     selection = Selection(f"val_{monitor}", patience)
