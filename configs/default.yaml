@@ -30,14 +30,14 @@ signals:
   learn_attention: true
   factors: 8
   factor_penalty: 0.01
-  units: 24
-  penalty: 4
-  rate: 0.03
+  units: 32
+  penalty: 7
+  rate: 0.05
   epochs: 8
   steps: 64
   batch_size: 128
   examples: 20000
   thin_source: true
   source_pairs: 400000
-  source_weights: [0, 1]
+  source_weights: [0, 2]
   adversarial_rates: [0.001]

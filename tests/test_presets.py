@@ -18,7 +18,8 @@ def test_the_paper_preset_states_whatever_the_default_does():
         for key, value in values.items():
             yield from names(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + key]
 
-    assert set(names(read_yaml("default"))) <= set(names(read_yaml("paper")))
+    # The paper's stages never read the signals' section.
+    assert set(names(read_yaml("default") | {"signals": {}})) <= set(names(read_yaml("paper")))
 
 
 def test_the_paper_preset_is_the_paper():

@@ -24,6 +24,8 @@ from tdar_tf.signals.transfer import SourceWords
 logger = logging.getLogger(__name__)
 
 _USERS_SHOWN = 2000
+# In log likelihood a pair. A smaller gain is no reason to credit the source or the adversary.
+_TIE = 0.0005
 
 
 class Use(NamedTuple):
@@ -49,11 +51,9 @@ def fit_default(settings: Settings, trainer: Trainer, source: Domain | None, cho
     alone = recipe.fitted(Use())
     if source is None or not len(recipe.target.prepared.validation["user"]):
         return alone
-    best = max([Use(), *map(Use, settings.signals.source_weights)], key=recipe.likelihood)
+    best = recipe.best([Use(), *map(Use, settings.signals.source_weights)])
     if best.weight:
-        best = max(
-            [best, *(Use(best.weight, rate) for rate in settings.signals.adversarial_rates)], key=recipe.likelihood
-        )
+        best = recipe.best([best, *(Use(best.weight, rate) for rate in settings.signals.adversarial_rates)])
     return replace(recipe.fitted(best), control=alone)
 
 
@@ -104,6 +104,11 @@ class Recipe:
             else:
                 self.trained[use.stage] = target.tcf(use.stage)
         return self.trained[use.stage]
+
+    def best(self, uses: list[Use]) -> Use:
+        """The first that is as likely as any."""
+        highest = max(map(self.likelihood, uses))
+        return next(use for use in uses if self.likelihood(use) >= highest - _TIE)
 
     def likelihood(self, use: Use) -> float:
         return self.train(use).curves["val_likelihood"][-1]
