@@ -61,7 +61,7 @@ class Softmax(Loss):
 
 @serializable
 class InBatchSoftmax(Loss):
-    """TFRS's retrieval task: picking the positive among all the items of the replica's batch, by inner product."""
+    """TFRS's retrieval task: picking the positive among all the items of the global batch, by inner product."""
 
     def __init__(self, temperature: float = 1.0) -> None:
         import tf_keras  # Slow to import, and only TFRS needs it.
@@ -74,6 +74,21 @@ class InBatchSoftmax(Loss):
 
     def __call__(self, scored: Scored) -> tf.Tensor:
         users, items = tf.cast(scored.user.joined(), tf.float32), tf.cast(scored.items.joined(), tf.float32)
+        ids = scored.batch["items"]
         # The task expects the positives first, in the users' order.
-        items = tf.reshape(tf.transpose(items, [1, 0, 2]), [-1, items.shape[-1]])
-        return self._task(users, items, tf.reshape(tf.transpose(scored.batch["items"]), [-1]))
+        others, other_ids = _of_other_replicas(items), _of_other_replicas(tf.cast(ids, tf.float64))
+        items = tf.reshape(tf.transpose(tf.concat([items, others], 0), [1, 0, 2]), [-1, items.shape[-1]])
+        ids = tf.reshape(tf.transpose(tf.concat([ids, tf.cast(other_ids, ids.dtype)], 0)), [-1])
+        return self._task(users, items, ids)
+
+
+def _of_other_replicas(rows: tf.Tensor) -> tf.Tensor:
+    """The rest of the global batch, whose rows were dealt out in turn. `all_gather`'s gradient needs even shares."""
+    context = tf.distribute.get_replica_context()
+    count, own = context.num_replicas_in_sync, context.replica_id_in_sync_group
+    if count == 1:
+        return tf.stop_gradient(rows[:0])
+    total = tf.cast(context.all_reduce("SUM", tf.cast(tf.shape(rows)[0], tf.float32)), tf.int32)
+    everyone = context.all_reduce("SUM", tf.math.unsorted_segment_sum(rows, tf.range(own, total, count), total))
+    others = tf.gather(everyone, tf.where(tf.not_equal(tf.range(total) % count, own))[:, 0])
+    return tf.ensure_shape(others, [None, *rows.shape[1:]])

@@ -38,7 +38,7 @@ def sum_rows(weights: tf.Tensor, table: tf.Tensor, places: tf.Tensor) -> tf.Tens
 
 
 def csr(rows: tf.Tensor, columns: tf.Tensor, values: tf.Tensor, row_count: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
-    """A matrix to multiply `table` by, from entries in order of row. It is several times as fast as a `SparseTensor`."""
+    """A matrix to multiply `table` by, from entries in order of row. A `SparseTensor` is several times slower."""
     return tf.raw_ops.SparseTensorToCSRSparseMatrix(
         indices=tf.stack([rows, tf.cast(columns, tf.int64)], axis=1),
         values=values,

@@ -63,8 +63,8 @@ class Recipe:
     def __init__(self, settings: Settings, trainer: Trainer, source: Domain | None, choices: dict[str, Any]) -> None:
         self.settings, self.trainer = settings, trainer
         self.trained: dict[str, Trained] = {}
-        unwanted = source is None or choices.get("source", [0])[0] is None
-        self.source = None if source is None or unwanted else Source.of(source, settings, trainer)
+        rejected = "source" in choices and Use(*choices["source"]).weight is None
+        self.source = None if source is None or rejected else Source.of(source, settings, trainer)
         self.vocabulary = vocabulary_of([trainer.train], settings.text, trainer.workspace)
         rows = Rows.from_domain(trainer.train, self.vocabulary.words)
         if "attention" not in choices:
@@ -84,13 +84,13 @@ class Recipe:
             attention = np.array(self.choices["attention"], np.float32)
             lexicon = Lexicon(self.vocabulary.vectors, attention, taught, settings.text.max_words)
             rng = np.random.default_rng(trainer.seed)
-            validation = trainer.validation and held_out(rows, trainer.validation, settings, rng)
+            validation = None if trainer.validation is None else held_out(rows, trainer.validation, settings, rng)
             prepare(folder, rows, folds(rows, settings, rng), validation, lexicon, settings, rng)
 
         read = settings.signals.model_dump(include={"folds", "examples", "leave_out_review"})
-        inputs = [trainer.train, trainer.validation, trainer.seed, self.vocabulary, self.source and self.source.words]
-        inputs += [self.choices, read, settings.text, settings.repeats, settings.training.validation_users]
-        return Prepared.load(trainer.workspace.stage("target-lists", inputs, build))
+        given = [trainer.train, trainer.validation, self.vocabulary, self.source and self.source.words, self.choices]
+        chosen = [trainer.seed, read, settings.text, settings.repeats, settings.training.validation_users]
+        return Prepared.load(trainer.workspace.stage("target-lists", [given, chosen], build))
 
     def train(self, use: Use) -> Trained:
         if use.stage not in self.trained:

@@ -138,8 +138,8 @@ def prepare(
 
     signals = lists["training"]["signals"][lists["training"]["items"] >= 0]
     tables["scaling"] = measure_scaling(signals[:: 1 + len(signals) // _SCALING_SAMPLE])
-    np.savez(folder / "tables.npz", **tables)
+    np.savez(folder / "tables.npz", allow_pickle=False, **tables)
     for name, arrays in lists.items():
         if arrays:
             arrays["signals"] = scaled(arrays["signals"], tables["scaling"]).numpy().astype(np.float16)
-        np.savez(folder / f"{name}.npz", **arrays)
+        np.savez(folder / f"{name}.npz", allow_pickle=False, **arrays)

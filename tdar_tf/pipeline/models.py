@@ -38,7 +38,7 @@ def by_popularity(recommender: Recommender) -> Recommender:
 
 def _save_scorer(scorer: Any, folder: Path) -> None:
     scorer.save(folder)
-    if isinstance(scorer, EmbeddingScorer) and (layer := scorer.interaction) is not None:
+    if (layer := getattr(scorer, "interaction", None)) is not None:
         described = {
             "class": keras.saving.get_registered_name(type(layer)),
             "config": keras.saving.serialize_keras_object(layer.get_config()),

@@ -47,30 +47,30 @@ class Learner:
         settings, seed = self.settings, self.trainer.seed
         # These text features anchor the alignment, since both domains have them in one space.
         anchors = self.prepared.tables["broad_source_topics"]
-        with choose_strategy().scope():
-            if interaction is None:
-                penalty = settings.penalty / max(self.examples, 100)
-                interaction = SignalInteraction(len(SIGNALS), settings.factors, settings.units, penalty, seed)
-                interaction.linear.assign([[FIRST_WEIGHTS.get(name, 0.0)] for name in SIGNALS])
-            embeddings = Table((len(anchors), settings.factors), seed=seed)
-            items = EmbeddingEncoder(embeddings, GivenText(Table.of(anchors)), settings.factor_penalty)
-            loss = Softmax(focus=settings.focus) if settings.loss == "softmax" else CrossEntropy()
-            return TCF(PooledEncoder(items), items, interaction, loss)
+        if interaction is None:
+            penalty = settings.penalty / max(self.examples, 100)
+            interaction = SignalInteraction(len(SIGNALS), settings.factors, settings.units, penalty, seed)
+            interaction.linear.assign([[FIRST_WEIGHTS.get(name, 0.0)] for name in SIGNALS])
+        embeddings = Table((len(anchors), settings.factors), seed=seed)
+        items = EmbeddingEncoder(embeddings, GivenText(Table.of(anchors)), settings.factor_penalty)
+        loss = Softmax(focus=settings.focus) if settings.loss == "softmax" else CrossEntropy()
+        return TCF(PooledEncoder(items), items, interaction, loss)
 
     def tcf(self, name: str) -> Trained:
-        return self._fit(name, self.new_tcf(), self._batches(), [], optimizer=self.settings.rate)
+        with choose_strategy().scope():
+            model = self.new_tcf()
+        return self._fit(name, model, self.batches(), [], optimizer=self.settings.rate)
 
     def tdar(self, name: str, source: "Learner", start: Trained, weight: float, adversarial_rate: float) -> Trained:
         """Θ and the source's embeddings begin as the source's own TCF, `start`, left them."""
-        target_model = self.new_tcf()
-        source_model = source.new_tcf(target_model.interaction)
-        source_model.set_weights(start.model.get_weights())
         with choose_strategy().scope():
-            model = TDAR(source_model, target_model, self.trainer.seed)
+            target_model = self.new_tcf()
+            model = TDAR(source.new_tcf(target_model.interaction), target_model, self.trainer.seed)
+        model.source.set_weights(start.model.get_weights())
         return self._fit(
             name,
             model,
-            DomainBatches(source._batches(), self._batches()),
+            DomainBatches(source.batches(), self.batches()),
             [start],
             source_rate=self.settings.rate * weight / (1 + weight),
             target_rate=self.settings.rate / (1 + weight),
@@ -85,7 +85,7 @@ class Learner:
         trained = {"scaling": scaling, "embeddings": model.item_encoder.embeddings.numpy()}
         return SignalScorer(tables | trained, model.interaction.get_weights())
 
-    def _batches(self) -> ListBatches:
+    def batches(self) -> ListBatches:
         return ListBatches(self.prepared.training, self.mask, self.settings.batch_size, self.trainer.seed)
 
     def _fit(self, name: str, model: Any, batches: Any, inputs: list[object], **rates: float) -> Trained:

@@ -8,7 +8,61 @@ from pathlib import Path
 
 from tests.training.namespace import bring_up_loopback, worker_environment
 
-STAGES = ("tmn", "tcf", "tdar")
+STAGES = ("tmn", "tcf", "shared-tmn", "signal-tdar", "tdar")
+
+
+def shared_tmn():
+    """The default recipe's TMN."""
+    import numpy as np
+
+    from tdar_tf.layers.attention import SharedQueryEncoder, WordAttention
+    from tdar_tf.layers.losses import InBatchSoftmax
+    from tdar_tf.layers.table import Table
+    from tdar_tf.models.tmn import TMN
+    from tdar_tf.training.batches import Batches
+
+    rng = np.random.default_rng(0)
+    attention = WordAttention(*(Table.of(rng.normal(size=(40, width))) for width in (8, 3)))
+    query = Table.of(np.zeros((1, 3)), trainable=True)
+    encoders = [
+        SharedQueryEncoder(Table.of(rng.integers(-1, 40, (30, 6))), Table.of(rng.random((30, 6))), query, attention)
+        for _ in range(2)
+    ]
+    pairs = {
+        "user": rng.integers(30, size=200, dtype=np.int32),
+        "items": rng.integers(30, size=(200, 1), dtype=np.int32),
+    }
+    return TMN(*encoders, InBatchSoftmax(0.2)), Batches(pairs, 51)
+
+
+def signal_tdar():
+    """The default recipe's TDAR, which holds its TCF."""
+    from types import SimpleNamespace
+
+    import numpy as np
+
+    from tdar_tf.models.tdar import TDAR
+    from tdar_tf.pipeline.ranking_stages import Learner
+    from tdar_tf.presets import load_settings
+    from tdar_tf.signals.names import SIGNALS
+    from tdar_tf.training.batches import DomainBatches
+
+    def learner(seed):
+        rng = np.random.default_rng(seed)
+        lists = {
+            "user": np.arange(200, dtype=np.int32),
+            "items": rng.integers(30, size=(200, 9), dtype=np.int32),
+            "signals": rng.normal(size=(200, 9, len(SIGNALS))).astype(np.float16),
+            "offsets": rng.random((200, 9), np.float32),
+            "history": rng.integers(-1, 30, (200, 4), dtype=np.int32),
+        }
+        prepared = SimpleNamespace(training=lists, tables={"broad_source_topics": rng.normal(size=(30, 4))})
+        settings = load_settings(None, {"signals.batch_size": 51}).signals
+        return Learner(prepared, SimpleNamespace(seed=seed), settings, source_words=True)
+
+    source, target = learner(1), learner(2)
+    first = source.new_tcf()
+    return TDAR(first, target.new_tcf(first.interaction)), DomainBatches(source.batches(), target.batches())
 
 
 def fit(name, strategy, folder=None, callbacks=()):
@@ -23,6 +77,8 @@ def fit(name, strategy, folder=None, callbacks=()):
         model, batches = {
             "tmn": lambda: (shops.new_tmn(shops.target()), shops.pairs(51)),
             "tcf": lambda: (shops.new_tcf(shops.target(), interaction=MLP((8,))), shops.pairs(51)),
+            "shared-tmn": shared_tmn,
+            "signal-tdar": signal_tdar,
             "tdar": lambda: (shops.new_tdar(), shops.both_domains(51)),
         }[name]()
         model.compile()

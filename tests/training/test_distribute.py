@@ -52,7 +52,7 @@ def test_two_workers_train_as_one_and_resume_after_a_kill(tmp_path):
     for rank in (0, 1):
         for name in replicas.STAGES:
             assert_parity(tmp_path / f"{name}-{rank}.npz", name, epochs=(2,) if name == "tdar" else (0, 1, 2))
-    assert {file.stem for file in tmp_path.glob("*.keras")} == {"tmn-0", "tcf-0", "tdar-0"}
+    assert {file.stem for file in tmp_path.glob("*.keras")} == {f"{name}-0" for name in replicas.STAGES}
 
 
 def has_gpu_kernel(node):

@@ -32,6 +32,7 @@ split:
 text:
   vectors: learned
   dimensions: 8
+  documents: reviews
   max_vocabulary: 50000
   max_words: 20
 training:
@@ -49,7 +50,7 @@ tmn:
   penalty: 0.001
 tcf:
   factors: 8
-  interaction: inner
+  interaction: signals
   rate: 0.01
   penalty: 0.01
 tdar:
@@ -60,3 +61,26 @@ tdar:
   classifier_rate: 0.001
   adversarial_rate: 0.001
   joint_text: false
+signals:
+  without: []
+  loss: softmax
+  focus: 0.15
+  folds: 3
+  leave_out_review: true
+  learn_attention: true
+  factors: 4
+  factor_penalty: 0.01
+  units: 4
+  penalty: 7.0
+  rate: 0.05
+  epochs: 2
+  steps: 8
+  batch_size: 64
+  examples: 1500
+  thin_source: true
+  source_pairs: 400000
+  source_weights:
+  - 0.0
+  - 2.0
+  adversarial_rates:
+  - 0.001
