@@ -9,10 +9,10 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from tdar_tf.retrieval.query import NO_ITEM, NOBODY, Query
-from tdar_tf.retrieval.tables import in_chunks, ragged
+from tdar_tf.retrieval.tables import ragged
 from tdar_tf.signals.evidence import Arrays
 from tdar_tf.signals.names import SIGNALS
-from tdar_tf.signals.people import People, queries_at_once, retrieval_table, some_of
+from tdar_tf.signals.people import People, in_groups, retrieval_table
 from tdar_tf.signals.reading import Pairs
 from tdar_tf.signals.rows import Rows
 from tdar_tf.signals.sparse_ops import Tables
@@ -98,25 +98,16 @@ def _traced(layout: tuple[tuple[str, int, str], ...]) -> tuple[Callable[..., tf.
 def _shortlist(tables: Tables, query: Query, hide_seen: tf.Tensor) -> tf.Tensor:
     table = retrieval_table(tables)
 
-    def find(people: People, _: slice) -> tf.Tensor:
+    def find(people: People, _: slice) -> list[tf.Tensor]:
         scores = tf.matmul(people.retrieval_vectors(), table, transpose_b=True)
         seen = tf.stack([people.history.rows, tf.cast(people.history.columns, tf.int64)], axis=1)
         scores = tf.tensor_scatter_nd_sub(scores, seen, people.history.weights * tf.cast(hide_seen, tf.float32) * 1e9)
         values, best = tf.math.top_k(tf.pad(scores, [[0, 0], [0, BY_VECTOR]], constant_values=-1e9), BY_VECTOR)
-        return tf.concat([tf.where(values > -1e8, best, NO_ITEM), people.near_items(tf.constant(BY_STEPS))], axis=1)
+        return [tf.concat([tf.where(values > -1e8, best, NO_ITEM), people.near_items(BY_STEPS)], axis=1)]
 
-    return _by_chunk(find, tables, query, tf.TensorSpec([None, BY_VECTOR + BY_STEPS], tf.int32))
+    return in_groups(find, tables, query, [tf.TensorSpec([None, BY_VECTOR + BY_STEPS], tf.int32)])[0]
 
 
 def _read(tables: Tables, query: Query, items: tf.Tensor) -> tf.Tensor:
-    like = tf.TensorSpec([None, None, len(SIGNALS)])
-    return _by_chunk(lambda people, rows: Pairs(people, items[rows]).signals(), tables, query, like)
-
-
-def _by_chunk(
-    function: Callable[[People, slice], tf.Tensor], tables: Tables, query: Query, like: tf.TensorSpec
-) -> tf.Tensor:
-    def chunk(start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
-        return [function(People(tables, some_of(query, start, stop)), slice(start, stop))]
-
-    return in_chunks(chunk, tf.size(query.user), queries_at_once(tables), [like])[0]
+    like = tf.TensorSpec([None, 1 + BY_VECTOR + BY_STEPS + AT_RANDOM, len(SIGNALS)])
+    return in_groups(lambda people, rows: [Pairs(people, items[rows]).signals()], tables, query, [like])[0]

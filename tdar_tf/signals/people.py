@@ -1,11 +1,12 @@
 """What the tables say about a batch of queries, before any candidate is looked at."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import tensorflow as tf
 
 from tdar_tf.retrieval.query import NO_ITEM, Query
-from tdar_tf.retrieval.tables import first_values, pair_keys, rows_of
+from tdar_tf.retrieval.tables import first_values, in_chunks, pair_keys, rows_of
 from tdar_tf.signals.sparse_ops import Entries, Profile, Tables
 
 LOOKALIKES = 48
@@ -33,18 +34,18 @@ class People:
 
     def pooled(self, name: str) -> tf.Tensor:
         """The direction of the history's rows in a dense table."""
-        return tf.math.l2_normalize(self.history.times(self.tables[name], self.count), axis=1)
+        return tf.math.l2_normalize(self.history.total(self.tables[name], self.count), axis=1)
 
     def own_text(self) -> tf.Tensor:
         """The text features (E) of a known user's reviews, else zeros."""
         return tf.gather(self.tables["user_text"], self._user) * self.known[:, None]
 
     def request_topics(self) -> tf.Tensor:
-        return tf.math.l2_normalize(self._request.times(self.tables["word_topics"], self.count), axis=1)
+        return tf.math.l2_normalize(self._request.total(self.tables["word_topics"], self.count), axis=1)
 
     def leanings(self) -> tf.Tensor:
         """`[B, facts]`: how the history differs from the usual liked item, drawn to 0 where it is short."""
-        return self.history.times(self.tables["unusual_facts"], self.count) / (self.history_length[:, None] + 2)
+        return self.history.total(self.tables["unusual_facts"], self.count) / (self.history_length[:, None] + 2)
 
     def retrieval_vectors(self) -> tf.Tensor:
         """To be multiplied with `retrieval_table`."""
@@ -91,9 +92,11 @@ class People:
     def near_items(self, count: tf.Tensor) -> tf.Tensor:
         """`[B, count]`: the items that the steps from the history reach most strongly, then `NO_ITEM`."""
         had, *steps = tf.unstack(self.items.at(self.items.columns), axis=2)
-        reach = tf.pad(tf.transpose(tf.add_n(steps) * (1 - had)), [[0, 0], [0, count]])
-        values, best = tf.math.top_k(reach, count, sorted=False)
-        return tf.where(values > 0, tf.gather(tf.pad(self.items.columns, [[0, count]]), best), NO_ITEM)
+        reach = tf.transpose(tf.add_n(steps) * (1 - had))
+        # Ties are common, and go to the lower id: the columns' own order depends on the rest of the batch.
+        keys = pair_keys(tf.bitcast(reach, tf.int32), tf.int32.max - self.items.columns)
+        best = tf.math.top_k(tf.pad(keys, [[0, 0], [0, count]]), count).values
+        return tf.where(best >= 2**32, tf.int32.max - tf.cast(best % 2**32, tf.int32), NO_ITEM)
 
     def _newest(self, count: int) -> Entries:
         """Weighted to unit length."""
@@ -128,11 +131,20 @@ def retrieval_table(tables: Tables) -> tf.Tensor:
     return tf.concat([tables["facts"][:, :1], tables["near_topics"], tables["factors"]], axis=1)
 
 
-def queries_at_once(tables: Tables) -> tf.Tensor:
-    """Queries of one chunk share their candidates' rows, which pays only where many candidates are the same."""
-    return tf.where(tf.shape(tables["facts"])[0] < 10_000, 64, 8)
+def in_groups(
+    function: Callable[[People, slice], list[tf.Tensor]], tables: Tables, query: Query, like: list[tf.TensorSpec]
+) -> list[tf.Tensor]:
+    """Joins what `function` gives for a few of the people at a time, and for their slice of the batch."""
 
+    def group(start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
+        rows = tf.range(start, stop)
+        some = Query(query.user[start:stop], rows_of(query.items, rows), rows_of(query.words, rows))
+        return function(People(tables, some), slice(start, stop))
 
-def some_of(query: Query, start: tf.Tensor, stop: tf.Tensor) -> Query:
-    rows = tf.range(start, stop)
-    return Query(query.user[start:stop], rows_of(query.items, rows), rows_of(query.words, rows))
+    def nothing() -> list[tf.Tensor]:
+        return [tf.zeros([0, *(size or 1 for size in each.shape[1:])], each.dtype) for each in like]
+
+    # A group shares its candidates' rows, which pays only where many candidates are the same.
+    count, size = tf.size(query.user), tf.where(tf.shape(tables["facts"])[0] < 10_000, 64, 8)
+    # TensorFlow's sparse product ends the process if it is given no rows.
+    return tf.cond(count > 0, lambda: in_chunks(group, count, size, like), nothing)

@@ -5,20 +5,19 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from tdar_tf.retrieval.query import NO_ITEM, NOBODY, Query
-from tdar_tf.retrieval.tables import first_values, in_chunks, ragged, row_ids
-from tdar_tf.signals.people import BY_ATTENTION, People, some_of
+from tdar_tf.retrieval.tables import first_values, ragged, row_ids
+from tdar_tf.signals.people import BY_ATTENTION, People, in_groups
 from tdar_tf.signals.sparse_ops import Tables, read_rows
 
 # Each is scored as a query of its own, so this bounds the cost of a long history.
 NEWEST_ITEMS_WEIGHED = 50
-_QUERIES_AT_ONCE = 8
 
 
 def shared_words(tables: Tables, query: Query, items: tf.Tensor, count: int) -> tf.Tensor:
     """`[B, C, count]`: the words that add most to the attention-weighted overlaps, then -1."""
 
-    def some_rows(start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
-        people, flat = People(tables, some_of(query, start, stop)), tf.reshape(items[start:stop], [-1])
+    def find(people: People, rows: slice) -> list[tf.Tensor]:
+        flat = tf.reshape(items[rows], [-1])
         words = read_rows(tables, "item_words", flat)
         owners = words.rows // tf.shape(items, tf.int64)[1]
         overlaps = tf.gather(people.words.at(words.columns), owners, batch_dims=1)
@@ -28,7 +27,7 @@ def shared_words(tables: Tables, query: Query, items: tf.Tensor, count: int) -> 
         terms, best = tf.math.top_k(terms, count)
         return [tf.where(terms > 0, tf.gather(ids, best, batch_dims=1), -1)]
 
-    (words,) = in_chunks(some_rows, tf.size(query.user), _QUERIES_AT_ONCE, [tf.TensorSpec([None, count], tf.int32)])
+    (words,) = in_groups(find, tables, query, [tf.TensorSpec([None, count], tf.int32)])
     return tf.reshape(words, [tf.shape(items)[0], tf.shape(items)[1], count])
 
 

@@ -11,7 +11,7 @@ from tdar_tf.retrieval.query import NO_ITEM, Query
 from tdar_tf.retrieval.scorer import Scorer
 from tdar_tf.retrieval.tables import in_chunks, pair_keys, stored
 from tdar_tf.signals.evidence import Arrays
-from tdar_tf.signals.people import People, queries_at_once, retrieval_table, some_of
+from tdar_tf.signals.people import People, in_groups, retrieval_table
 from tdar_tf.signals.reading import Pairs
 from tdar_tf.signals.reasons import shared_words, strongest_item
 from tdar_tf.signals.scaling import scaled
@@ -80,11 +80,9 @@ class SignalScorer(Scorer):
 
     def _rescore(self, query: Query, items: tf.Tensor, by_steps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """These items, then up to `by_steps` others that lie near the history, and the scores of them all."""
-        tables = self._read()
 
-        def some_rows(start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
-            people = People(tables, some_of(query, start, stop))
-            given = items[start:stop]
+        def rescore(people: People, rows: slice) -> list[tf.Tensor]:
+            given = items[rows]
             both = tf.concat([given, _absent(people.near_items(by_steps), given)], axis=1)
 
             def some_columns(first: tf.Tensor, last: tf.Tensor) -> list[tf.Tensor]:
@@ -94,12 +92,12 @@ class SignalScorer(Scorer):
             (scores,) = in_chunks(some_columns, tf.shape(both)[1], ITEMS_AT_ONCE, [_SCORES])
             return [both, tf.transpose(scores)]
 
-        found, scores = in_chunks(some_rows, tf.size(query.user), queries_at_once(tables), [_ITEMS, _SCORES])
+        found, scores = in_groups(rescore, self._read(), query, [_ITEMS, _SCORES])
         return found, scores
 
     def _scores(self, pairs: Pairs) -> tf.Tensor:
         people, tables = pairs.people, pairs.tables
-        user = people.history.times(tables["embeddings"], people.count) / tf.maximum(people.history_length, 1)[:, None]
+        user = people.history.total(tables["embeddings"], people.count) / tf.maximum(people.history_length, 1)[:, None]
         signals = scaled(pairs.signals(), tables["scaling"])
         logits = self.function(user, tf.gather(tables["embeddings"], pairs.items), signals)
         return logits + pairs.relevance() + UNDESCRIBED * (1 - tf.gather(tables["described"], pairs.items))

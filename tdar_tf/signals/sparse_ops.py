@@ -30,9 +30,9 @@ class Entries(NamedTuple):
         step = read_rows(tables, name, self.columns)
         return Entries(tf.gather(self.rows, step.rows), step.columns, tf.gather(self.weights, step.rows) * step.weights)
 
-    def times(self, table: tf.Tensor, row_count: tf.Tensor) -> tf.Tensor:
-        """This matrix times a dense table."""
-        return sparse_times(csr(*self, row_count, table), table)
+    def total(self, table: tf.Tensor, row_count: tf.Tensor) -> tf.Tensor:
+        """For each row, the unweighted sum of a dense table's rows at its columns."""
+        return tf.sparse.segment_sum(table, self.columns, self.rows, num_segments=row_count)
 
 
 def read_rows(tables: Tables, name: str, ids: tf.Tensor) -> Entries:
@@ -73,4 +73,4 @@ class Profile:
     def overlap(self, rows: Entries, row_count: tf.Tensor) -> tf.Tensor:
         """`[row_count, batch, channels]`: the inner products with each of the `rows`."""
         local = rows._replace(columns=tf.gather(self._places, rows.columns))
-        return tf.reshape(local.times(self._values, row_count), self.shape)
+        return tf.reshape(sparse_times(csr(*local, row_count, self._values), self._values), self.shape)

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from tdar_tf.data.generated import generate_items, generate_reviews
-from tdar_tf.retrieval import frames
+from tdar_tf.retrieval import contract, frames
 from tdar_tf.signals import scorer as scorer_module
 
 WEIGHTS = {"popularity": 0.5, "near_topics": 2.0, "one_step": 1.0, "own_key_words": 1.0}
@@ -71,3 +71,13 @@ def test_a_huge_history_and_an_item_in_every_history_cost_no_more_than_their_row
     assert sorted(lists.filter(user_id="collector")["item_id"]) == [str(count + n) for n in range(5)]
     assert len(lists.filter(user_id="7")) == 10
     assert "0" not in lists["item_id"]
+
+
+def test_requests_with_no_history_or_no_row_are_answered(shop):
+    recommender = shop.recommender(**WEIGHTS)
+    by_text = frames.recommend(recommender, text="blues", k=3, reasons=True)
+    assert by_text["words"].to_list() == [["blues"]] * 3
+    assert set(by_text["because"]) <= {"", None}
+    for name, signature in contract.SIGNATURES.items():
+        nothing = {field: values[:0] for field, values in contract.request(name).items()}
+        assert [len(each) for each in recommender.call(name, nothing).values()] == [0] * len(signature.outputs)
