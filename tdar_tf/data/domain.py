@@ -1,6 +1,7 @@
 """One catalogue's interactions and words, in integer ids."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -119,6 +120,10 @@ class Domain:
 
     def fingerprint(self) -> str:
         """A digest of the content."""
+        return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str:
         labels = [series.to_frame("value") for series in (self.user_ids, self.item_ids, self.titles, self.terms)]
         tables = [frame.write_csv().encode() for frame in (*labels, self.pairs, self.reviews)]
         arrays = [
