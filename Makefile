@@ -20,8 +20,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# One thread for each of the two test processes, which is quicker than letting them compete.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # DATA names a folder of real reviews; without it only generated data is timed.
 bench: setup

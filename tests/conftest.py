@@ -62,6 +62,14 @@ def tiny_run(session_cache, review_files, tiny_config, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def plain_run(session_cache, review_files, tiny_config, tmp_path_factory):
+    """An inner-product run, whose small graph exports and loads quickly. Shared, so change nothing in it."""
+    settings = {"tcf.interaction": "inner", "refit": False}
+    out = tmp_path_factory.mktemp("plain") / "run"
+    return tdar.train(review_files.target, items=review_files.items, config=tiny_config, settings=settings, out=out)
+
+
+@pytest.fixture(scope="session")
 def tiny_export(tiny_run, tmp_path_factory):
     """The version's folder; its parent is the base. Shared, so change nothing in it."""
     return tiny_run.export(tmp_path_factory.mktemp("export") / "model")

@@ -55,7 +55,7 @@ def test_a_full_disk_gets_one_message_and_the_same_command_resumes(command, revi
     before = manifest(earlier)
     train = ["train", "--target", review_files.target, "--config", tiny_config, "--set", "refit=false"]
     train += ["--out", earlier, "--overwrite"]
-    # Enough for the stages and too little for the report and the projector's tables.
+    # Enough for the first stages, and too little for the examples.
     limit = 40_000
     done = subprocess.run(
         [sys.executable, "-m", "tdar_tf.cli", *train],
@@ -69,5 +69,6 @@ def test_a_full_disk_gets_one_message_and_the_same_command_resumes(command, revi
     assert manifest(tdar.load(earlier).folder) == before
 
     resumed = command(*train)
-    assert resumed.stderr.count("kept epoch") < done.stderr.count("kept epoch")
+    assert "target-tmn: kept" in done.stderr
+    assert "target-tmn: kept" not in resumed.stderr
     assert tdar.load(earlier).metrics["data"]["target"]["rows"] == 1200

@@ -31,12 +31,12 @@ def examples():
             yield language, example
 
 
-def test_the_guide_exports_serves_asks_and_rolls_back(tiny_run, tmp_path, monkeypatch, capsys):
+def test_the_guide_exports_serves_asks_and_rolls_back(plain_run, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("runs").mkdir()
-    Path("runs/shop").symlink_to(tiny_run.folder)
-    user = tiny_run.served.catalogue.user_ids[0]
-    best, second = tiny_run.recommend([user], k=2)["item_id"]
+    Path("runs/shop").symlink_to(plain_run.folder)
+    user = plain_run.served.catalogue.user_ids[0]
+    best, second = plain_run.recommend([user], k=2)["item_id"]
     ours = {"A2X9": user, "B0007": second}
 
     def serving():
