@@ -13,6 +13,7 @@ from benchmarks.factors import TOPICS, interactions
 from benchmarks.serving import measure
 from benchmarks.table import Row, best_time
 from tdar_tf.layers.tfrs import load_tfrs
+from tdar_tf.pipeline.run import Run
 from tdar_tf.retrieval.contract import DEFAULT_K, MAX_BATCH
 
 USERS, ITEMS, PAIRS, WORDS = 40_000, 100_000, 500_000, 12
@@ -20,20 +21,29 @@ USERS, ITEMS, PAIRS, WORDS = 40_000, 100_000, 500_000, 12
 
 def rows(data: Path | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
-        catalogue = pl.DataFrame({"item_id": np.arange(ITEMS).astype(str), "title": "item"})
-        run = tdar.train(reviews(), items=catalogue, out=Path(scratch, "run"), settings={"refit": False})
+        run = trained(Path(scratch, "run"))
         version = run.export(Path(scratch, "model"))
         label = f"default recipe, {ITEMS:,} items, recall@10 {run.metrics['index_recall']:.3f}"
-
-        users = run.served.catalogue.user_ids.sample(MAX_BATCH, seed=0)
-        answer = tf.saved_model.load(str(version))
-        ours = best_time(lambda: answer.signatures["serving_default"](user_id=tf.constant(users.to_list())))
-        items = tf.constant(run.item_vectors()["vector"].to_numpy())
-        vectors = tf.constant(run.user_vectors(users)["vector"].drop_nulls().to_numpy())
-        brute_force = tf.function(load_tfrs().layers.factorized_top_k.BruteForce(k=DEFAULT_K).index(items))
-        theirs = best_time(lambda: brute_force(vectors))
-        yield Row(f"top-10 for {len(users):,} users; {label}", ours, "TFRS BruteForce", theirs, "s", 2)
+        yield many_users(run, version, label)
         yield from measure(version, label)
+
+
+def trained(out: Path) -> Run:
+    catalogue = pl.DataFrame({"item_id": np.arange(ITEMS).astype(str), "title": "item"})
+    return tdar.train(reviews(), items=catalogue, out=out, settings={"refit": False, "test_users": 2000})
+
+
+def many_users(run: Run, version: Path, label: str) -> Row:
+    """The baseline searches the vectors that our shortlist is found by, and re-scores nothing."""
+    users = run.user_vectors(run.served.catalogue.user_ids.sample(2 * MAX_BATCH, seed=0)).drop_nulls().head(MAX_BATCH)
+    ids, vectors = tf.constant(users["user_id"].to_list()), tf.constant(users["vector"].to_numpy())
+    model, items = tf.saved_model.load(str(version)), tf.constant(run.item_vectors()["vector"].to_numpy())
+    brute_force = tf.function(load_tfrs().layers.factorized_top_k.BruteForce(k=DEFAULT_K).index(items))
+    ours, theirs = (
+        best_time(lambda: model.signatures["serving_default"](user_id=ids)),
+        best_time(lambda: brute_force(vectors)),
+    )
+    return Row(f"top-10 for {len(users):,} users; {label}", ours, "TFRS BruteForce", theirs, "s", 2)
 
 
 def reviews() -> pl.DataFrame:

@@ -24,14 +24,14 @@ tdar:
 signals:
   without: []
   loss: softmax
-  focus: 0.15
+  focus: 0.25
   folds: 8
   leave_out_review: true
   learn_attention: true
   factors: 8
   factor_penalty: 0.01
   units: 32
-  penalty: 7
+  penalty: 5
   rate: 0.05
   epochs: 8
   steps: 64

@@ -47,7 +47,7 @@ class Softmax(Loss):
     """The cross entropy of picking the positive among the example's candidates. Items below 0 are padding.
 
     `batch["offsets"]`, if there, is the log of how many items of the catalogue each candidate stands for.
-    With a `focus` above 0, an example's gradient is weighted by its probability to that power.
+    With a `focus` above 0, an example is weighted by its positive's probability to that power.
     """
 
     def __init__(self, temperature: float = 1.0, focus: float = 0.0) -> None:
@@ -55,8 +55,11 @@ class Softmax(Loss):
 
     def __call__(self, scored: Scored) -> tf.Tensor:
         logits = tf.where(scored.batch["items"] >= 0, scored.logits / self.temperature, -1e30)
-        losses = -tf.nn.log_softmax(logits + scored.batch.get("offsets", 0.0))[:, 0]
-        return -tf.math.expm1(-self.focus * losses) / self.focus if self.focus else losses
+        offsets = scored.batch.get("offsets", tf.zeros_like(logits))
+        losses = -tf.nn.log_softmax(logits + offsets)[:, 0]
+        # The positive's chance in the whole catalogue, where it stands for itself alone.
+        log_chance = tf.nn.log_softmax(logits + tf.pad(offsets[:, 1:], [[0, 0], [1, 0]]))[:, 0]
+        return losses * tf.stop_gradient(tf.exp(self.focus * log_chance))
 
 
 @serializable

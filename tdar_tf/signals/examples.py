@@ -53,7 +53,9 @@ class ListValidation:
             )
             logits = model(batch).numpy()
             likelihoods.append(log_softmax(logits + batch["offsets"], axis=1)[:, 0])
-            ranks.append((np.exp(batch["offsets"]) * (logits >= logits[:, :1]))[:, 1:].sum(axis=1).astype(int))
+            # The pair's own weight counts too: off the shortlist, it is one of many that were not looked at.
+            ahead = (np.exp(batch["offsets"]) * (logits >= logits[:, :1])).sum(axis=1)
+            ranks.append(np.rint(ahead).astype(int) - 1)
         hits = np.zeros((len(self._relevant), HEADLINE_CUTOFF + 1), bool)
         hits[self._users, np.minimum(np.concatenate(ranks), HEADLINE_CUTOFF)] = True
         metrics = ranking_metrics(hits[:, :-1], self._relevant, (2, HEADLINE_CUTOFF))

@@ -50,9 +50,13 @@ def make_lists(examples: Examples, tables: Arrays, repeats: bool, rng: np.random
     chances = (rows.liked.sum(axis=0) + 1.0).astype(np.float64)
     chances /= chances.sum()
     drawn = rng.choice(rows.item_count, (len(users), AT_RANDOM), p=chances)
-    items = np.column_stack([hidden, shortlist(*inputs, not repeats).numpy(), drawn]).astype(np.int32)
-    offsets = np.zeros(items.shape, np.float32)
-    offsets[:, -AT_RANDOM:] = -np.log(1 - (1 - chances[drawn]) ** AT_RANDOM)
+    listed = shortlist(*inputs, not repeats).numpy()
+    items = np.column_stack([hidden, listed, drawn]).astype(np.int32)
+    offsets = -np.log(1 - (1 - chances[items]) ** AT_RANDOM).astype(np.float32)
+    offsets[:, 1:-AT_RANDOM] = 0
+    # Off the shortlist, the hidden item is weighted as if it had been drawn. Otherwise the model would learn that
+    # an item which resembles the history and is off the shortlist is always the hidden one.
+    offsets[(listed == hidden[:, None]).any(axis=1), 0] = 0
     liked = np.isin(users[:, None].astype(np.int64) * rows.item_count + items, rows.keys) & (not repeats)
     items[_repeated(items) | ~described[items] | liked] = NO_ITEM
     return {

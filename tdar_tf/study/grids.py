@@ -18,9 +18,9 @@ FINE_RATIOS = (0.2, 0.5, 1, 2, 5)
 FINE_DROPOUT_STEPS = (-0.1, -0.05, 0, 0.05, 0.1)
 
 DEFAULT_RECIPE: Space = {
-    "signals.penalty": (1, 4, 16),
-    "signals.units": (8, 24, 64),
-    "signals.focus": (0, 0.15, 0.3),
+    "signals.penalty": (1, 5, 20),
+    "signals.units": (8, 32, 64),
+    "signals.focus": (0, 0.25, 0.4),
     "signals.steps": (32, 64, 128),
     "signals.factor_penalty": (0.003, 0.01, 0.03),
     "signals.folds": (4, 8, 16),

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from tdar_tf.data.generated import generate_reviews
 from tdar_tf.pipeline.evidence_stages import folds
 from tdar_tf.presets import load_settings
 from tdar_tf.signals import lists as lists_module
@@ -78,8 +79,6 @@ def test_a_hidden_pair_and_its_review_feed_none_of_its_signals(shop):
 
 
 def test_a_list_holds_distinct_unseen_items_that_stand_for_the_catalogue(make_shop):
-    from tdar_tf.data.generated import generate_reviews
-
     shop = make_shop(generate_reviews(4000, 500, 400, words=3))
     examples = next(folds(shop.rows, load_settings(), np.random.default_rng(0)))
     lists = lists_of(examples, shop.lexicon)
@@ -88,6 +87,17 @@ def test_a_list_holds_distinct_unseen_items_that_stand_for_the_catalogue(make_sh
         items = items[items >= 0]
         assert len(set(items)) == len(items)
         assert not liked[user, items].any()
-    stood_for = (np.exp(lists["offsets"]) * (lists["items"] >= 0)).sum(axis=1)
+    stood_for = 1 + (np.exp(lists["offsets"]) * (lists["items"] >= 0))[:, 1:].sum(axis=1)
     eligible = (liked.any(axis=0) & (liked[lists["user"]] == 0)).sum(axis=1)
     assert stood_for.mean() == pytest.approx(eligible.mean(), rel=0.03)
+
+
+def test_the_hidden_item_is_weighted_as_any_other_candidate_in_its_place(make_shop):
+    shop = make_shop(generate_reviews(2000, 400, 300, words=3))
+    rows, user = shop.rows, shop.rows.users[-1]
+    others = np.setdiff1d(rows.items, rows.items[rows.users == user]).astype(np.int32)
+    lists = make_lists(Examples(rows, np.full_like(others, user), others), shop.tables, False, np.random.default_rng(0))
+    as_hidden = dict(zip(lists["items"][:, 0], lists["offsets"][:, 0], strict=True))
+    present = lists["items"] >= 0
+    np.testing.assert_allclose(lists["offsets"][present], [as_hidden[item] for item in lists["items"][present]])
+    assert min(as_hidden.values()) == 0 < max(as_hidden.values())
