@@ -1,5 +1,6 @@
 """From a run to a SavedModel, a server on it, and calls to that server or to TF Serving."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -62,6 +63,9 @@ def serve(
     if folder is None or (base and model_base_path):
         raise InputError("Name the folder of exported versions once: tdar serve BASE.")
     require_versions(folder)
+    # oneDNN prepares a kernel for each new shape, which costs a small request more than it saves.
+    # TensorFlow reads this as it is imported.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     from tdar_tf.serving.server import serve_forever
 
     def announce(at: "Addresses") -> None:
