@@ -17,15 +17,15 @@ from tdar_tf.presets import load_settings
 from tdar_tf.retrieval.contract import DEFAULT_K, MAX_BATCH, join_ids, request
 from tdar_tf.retrieval.recommender import Recommender
 
-# Each group of users is left out of training in turn.
-GROUPS = 5
+# Each group of users is left out of training in turn. The model loses their rows too, so a group is small.
+GROUPS = 10
 TEST_SHARE = 0.2
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
-    parser.add_argument("--groups", type=int, default=GROUPS, help="how many of the five groups to run")
+    parser.add_argument("--groups", type=int, default=GROUPS, help="how many of the ten groups to run")
     arguments = parser.parse_args()
     print_cells(["file", "users", "known, NDCG@10", "from history alone", "share"])
     for file in arguments.files:

@@ -109,7 +109,7 @@ class SignalSettings(Section):
     folds: int = Field(ge=2, le=100, description="Training hides one of this many parts of the pairs at a time.")
     leave_out_review: bool = Field(description="Hide a hidden pair's review too, as it is hidden when serving.")
     learn_attention: bool = Field(description="Train TMN's query; otherwise words keep their starting weights.")
-    factors: int = Field(ge=0, le=1024, description="The size of the trained embeddings, which a user pools.")
+    factors: int = Field(ge=1, le=1024, description="The size of the trained embeddings, which a user pools.")
     factor_penalty: float = Field(ge=0, description="The embeddings' L2 coefficient.")
     units: int = Field(ge=0, le=1024, description="The hidden layer's size; 0 leaves the linear term.")
     penalty: float = Field(ge=0, description="The interaction function's L2 coefficient, for all examples together.")

@@ -93,6 +93,8 @@ class SignalInteraction(Part):
 
     def call(self, user: tf.Tensor, items: tf.Tensor, signals: tf.Tensor) -> tf.Tensor:
         flat = tf.reshape(tf.cast(signals, self.compute_dtype), [-1, self.signals])
-        hidden = tf.nn.elu(tf.nn.bias_add(tf.matmul(flat, self.hidden), self.bias))
-        logits = tf.reshape(tf.matmul(flat, self.linear) + tf.matmul(hidden, self.out), tf.shape(signals)[:2])
+        logits = tf.matmul(flat, self.linear)
+        if self.units:  # oneDNN ends the process on a product of width 0.
+            logits += tf.matmul(tf.nn.elu(tf.nn.bias_add(tf.matmul(flat, self.hidden), self.bias)), self.out)
+        logits = tf.reshape(logits, tf.shape(signals)[:2])
         return logits + tf.linalg.matvec(items[..., : self.factors], user[:, : self.factors])

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
+from tdar_tf.evaluation.statistics import estimate
 from tdar_tf.models.tcf import TCF
 from tdar_tf.pipeline.evidence_stages import Prepared, attention_of, folds, held_out, prepare, train_attention
 from tdar_tf.pipeline.fitted import Embeddings, Fitted
@@ -49,7 +51,7 @@ def fit_default(settings: Settings, trainer: Trainer, source: Domain | None, cho
     if choices is not None:
         return recipe.fitted(Use(*choices.get("source", ())))
     alone = recipe.fitted(Use())
-    if source is None or not len(recipe.target.prepared.validation["user"]):
+    if source is None or recipe.target.validator is None:
         return alone
     best = recipe.best([Use(), *map(Use, settings.signals.source_weights)])
     if best.weight:
@@ -106,12 +108,19 @@ class Recipe:
         return self.trained[use.stage]
 
     def best(self, uses: list[Use]) -> Use:
-        """The first that is as likely as any."""
-        highest = max(map(self.likelihood, uses))
-        return next(use for use in uses if self.likelihood(use) >= highest - _TIE)
+        """Each must beat the best before it. TDAR changes every weight, so its gain must also be clear of noise."""
+        best, *others = uses
+        for use in others:
+            gain = estimate(self.likelihoods(use) - self.likelihoods(best))
+            if gain.mean > _TIE and (gain.significant or not use.weight):
+                best = use
+        return best
 
-    def likelihood(self, use: Use) -> float:
-        return self.train(use).curves["val_likelihood"][-1]
+    def likelihoods(self, use: Use) -> NDArray[np.float64]:
+        """Of each validation pair."""
+        validator = self._learner(use).validator
+        assert validator is not None
+        return validator.by_pair(self.train(use).model)[0].astype(np.float64)
 
     def fitted(self, use: Use) -> Fitted:
         trained = self.train(use)

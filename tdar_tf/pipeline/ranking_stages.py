@@ -43,6 +43,11 @@ class Learner:
     def examples(self) -> int:
         return len(self.prepared.training["user"])
 
+    @property
+    def validator(self) -> ListValidation | None:
+        lists = self.prepared.validation
+        return ListValidation(lists, self.mask) if lists and len(lists["user"]) else None
+
     def new_tcf(self, interaction: SignalInteraction | None = None) -> TCF:
         settings, seed = self.settings, self.trainer.seed
         # These text features anchor the alignment, since both domains have them in one space.
@@ -89,10 +94,7 @@ class Learner:
         return ListBatches(self.prepared.training, self.mask, self.settings.batch_size, self.trainer.seed)
 
     def _fit(self, name: str, model: Any, batches: Any, inputs: list[object], **rates: float) -> Trained:
-        lists, validator = self.prepared.validation, None
-        if lists and len(lists["user"]):
-            validator = ListValidation(lists, self.mask)
-        plan = Plan(self.settings.epochs, self.settings.steps, RATE_DECAY, validator)
+        plan = Plan(self.settings.epochs, self.settings.steps, RATE_DECAY, self.validator)
         read = self.settings.model_dump(exclude={"source_weights", "adversarial_rates"})
         trainer = replace(self.trainer, plan=plan)
         return trainer.fit(name, model, batches, [self.prepared, self.source_words, read, inputs], **rates)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import log_softmax
 
 from tdar_tf.evaluation.metrics import HEADLINE_CUTOFF, ranking_metrics
@@ -46,6 +47,15 @@ class ListValidation:
         _, self._users, self._relevant = np.unique(lists["user"], return_inverse=True, return_counts=True)
 
     def __call__(self, model: Any) -> dict[str, float]:
+        likelihoods, ranks = self.by_pair(model)
+        hits = np.zeros((len(self._relevant), HEADLINE_CUTOFF + 1), bool)
+        hits[self._users, np.minimum(ranks, HEADLINE_CUTOFF)] = True
+        metrics = ranking_metrics(hits[:, :-1], self._relevant, (2, HEADLINE_CUTOFF))
+        figures = {name: float(metrics[name].mean()) for name in ("ndcg@10", "f1@2")}
+        return {"likelihood": float(likelihoods.mean()), **figures}
+
+    def by_pair(self, model: Any) -> tuple[Dense, NDArray[np.int64]]:
+        """Each pair's log likelihood, and its estimated rank from 0."""
         likelihoods, ranks = [], []
         for start in range(0, len(self.lists["user"]), _LISTS_AT_ONCE):
             batch = as_batch(
@@ -56,8 +66,4 @@ class ListValidation:
             # The pair's own weight counts too: off the shortlist, it is one of many that were not looked at.
             ahead = (np.exp(batch["offsets"]) * (logits >= logits[:, :1])).sum(axis=1)
             ranks.append(np.rint(ahead).astype(int) - 1)
-        hits = np.zeros((len(self._relevant), HEADLINE_CUTOFF + 1), bool)
-        hits[self._users, np.minimum(np.concatenate(ranks), HEADLINE_CUTOFF)] = True
-        metrics = ranking_metrics(hits[:, :-1], self._relevant, (2, HEADLINE_CUTOFF))
-        figures = {name: float(metrics[name].mean()) for name in ("ndcg@10", "f1@2")}
-        return {"likelihood": float(np.concatenate(likelihoods).mean()), **figures}
+        return np.concatenate(likelihoods), np.concatenate(ranks)

@@ -24,12 +24,14 @@ def test_validation_takes_the_likeliest_use_of_the_source(domains, tiny_config, 
     settings = load_settings(tiny_config, {"signals.source_weights": "0,2", "signals.adversarial_rates": "0.01"})
 
     def chosen(likelihoods):
-        monkeypatch.setattr(Recipe, "likelihood", lambda _, use: likelihoods.get(use, -9))
+        monkeypatch.setattr(Recipe, "likelihoods", lambda _, use: np.broadcast_to(likelihoods.get(use, -9.0), 40))
         return fit(settings, split.train, split.validation, source, Workspace(tmp_path))
 
     useless = chosen({Use(): -1})
     assert (useless.source_used, useless.adversary_weight) == (False, 0)
-    aligned = chosen({Use(2): -2, Use(2, 0.01): -1})
+    lucky = chosen({Use(): -2, Use(0): -1.9, Use(2): np.tile([-6.0, 3.0], 20)})
+    assert lucky.choices["source"] == [0, 0]
+    aligned = chosen({Use(2): np.tile([-2, -3], 20), Use(2, 0.01): -1})
     assert (aligned.source_used, aligned.adversary_weight, aligned.choices["source"]) == (True, 0.01, [2, 0.01])
     assert "user_accuracy" in aligned.curves[Use(2, 0.01).stage]
 
@@ -58,9 +60,10 @@ def test_one_source_serves_another_target_and_seed(tiny_run, review_files, tiny_
     assert not [name for name in trained if name.startswith("source")]
 
 
-def test_orders_with_no_text_beat_popularity(review_files, tiny_config, tmp_path):
+def test_the_linear_term_alone_beats_popularity_on_orders_with_no_text(review_files, tiny_config, tmp_path):
     orders = pl.read_csv(review_files.target).select("user_id", "item_id")
-    run = tdar.train(orders, review_files.source, config=tiny_config, settings={"refit": False}, out=tmp_path)
+    settings = {"refit": False, "signals.units": 0}
+    run = tdar.train(orders, review_files.source, config=tiny_config, settings=settings, out=tmp_path)
     assert run.metrics["metrics"]["ndcg@10"] > run.metrics["popularity"]["metrics"]["ndcg@10"]
 
 
