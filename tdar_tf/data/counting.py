@@ -26,12 +26,11 @@ def count_words(texts: pl.Series, sequence_tokens: int = 0) -> WordCounts:
 
     No word rule reaches across a space, so the rules need to see each distinct piece between spaces only once.
     """
-    split = pc.ascii_split_whitespace(_with_plain_ascii(strip_markup(texts.fill_null(""))))
-    pieces = pc.dictionary_encode(split.values)
-    found, ends = np.from_dlpack(pieces.indices), np.from_dlpack(split.offsets)
-    piece_count = len(pieces.dictionary)
+    every_piece, ends = _pieces(strip_markup(texts.fill_null("")))
+    pieces = pc.dictionary_encode(every_piece)
+    found, piece_count = np.from_dlpack(pieces.indices), len(pieces.dictionary)
     piece_counts = sparse.csr_array((np.ones(len(found), np.float32), found, ends), shape=(len(texts), piece_count))
-    words = _words_of_pieces(pl.Series("word", pieces.dictionary))
+    words = _words_of_pieces(pl.Series("word", pieces.dictionary).str.strip_chars(" "))
     terms = words["word"].unique().sort()
     # By columns, repeats merge and each text's terms come out sorted, all in linear time.
     piece_counts = piece_counts.tocsc()
@@ -42,16 +41,17 @@ def count_words(texts: pl.Series, sequence_tokens: int = 0) -> WordCounts:
 
 def stack_counts(batches: Sequence[WordCounts]) -> WordCounts:
     """The batches' rows one after another, by all of their terms."""
-    terms = pl.concat([batch.terms for batch in batches]).unique().sort()
+    named = pl.concat([batch.terms for batch in batches])
+    terms = named.unique().sort()
+    places = np.split(positions(named, terms).to_numpy(), np.cumsum([len(batch.terms) for batch in batches]))[:-1]
     parts = [sparse.csr_array(batch.counts) for batch in batches]
     for part in parts:
         part.resize(part.shape[0], len(terms))
-    counts, start, sequences = sparse.vstack(parts, format="csr"), 0, []
-    for batch in batches:
+    counts, start = sparse.vstack(parts, format="csr"), 0
+    for batch, columns in zip(batches, places, strict=True):
         # Renumbering in place spares a copy of the largest thing that is read.
-        columns = counts.indices[start : (start := start + batch.counts.nnz)]
-        columns[:] = renumber(columns, batch.terms, terms)
-        sequences.append(renumber(batch.sequences, batch.terms, terms))
+        counts.indices[start : (start := start + batch.counts.nnz)] = columns.take(batch.counts.indices)
+    sequences = [renumber(batch.sequences, batch.terms, terms) for batch in batches]
     return WordCounts(counts, terms, np.concatenate(sequences))
 
 
@@ -69,12 +69,22 @@ def _ascii_table() -> bytes:
     return "".join(words).encode() + bytes(range(128, 256))
 
 
-def _with_plain_ascii(texts: pl.Series) -> pa.Array:
-    """The rules applied to the ASCII bytes alone, which is quick and leaves most pieces as finished words."""
+def _pieces(texts: pl.Series) -> tuple[pa.Array, NDArray[np.int32]]:
+    """The texts cut after each run of spaces, with no copy of a piece, and the number of pieces before each text.
+
+    The rules are first applied to the ASCII bytes alone, which is quick and leaves most pieces as finished words.
+    """
     array = texts.rechunk().to_arrow().cast(pa.large_string())
-    valid, ends, characters = array.buffers()
-    plain = pa.py_buffer(characters.to_pybytes().translate(_ascii_table()))
-    return pa.Array.from_buffers(array.type, len(array), [valid, ends, plain], offset=array.offset)
+    _, offsets, characters = array.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[array.offset :][: len(array) + 1]
+    plain = characters.to_pybytes().translate(_ascii_table())
+    spaces = np.frombuffer(plain, np.uint8, bounds[-1]) == ord(" ")
+    begins = np.zeros(len(spaces) + 1, bool)
+    np.greater(spaces[:-1], spaces[1:], out=begins[1:-1])
+    begins[: bounds[0]], begins[bounds] = False, True
+    starts = np.flatnonzero(begins)
+    pieces = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(plain))
+    return pieces, np.searchsorted(starts, bounds).astype(np.int32)
 
 
 def _words_of_pieces(pieces: pl.Series) -> pl.DataFrame:

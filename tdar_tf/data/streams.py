@@ -1,6 +1,5 @@
 """Opening a file, gzipped or not, and saying what is wrong with it."""
 
-import gzip
 import io
 import zlib
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from typing import IO, cast
 from zipfile import BadZipFile
 
 import pyarrow as pa
+from isal import igzip, isal_zlib
 from polars.exceptions import PanicException, PolarsError
 
 from tdar_tf.data import limits
@@ -17,7 +17,7 @@ from tdar_tf.data.columns import option
 from tdar_tf.errors import InputError
 
 BYTE_ORDER_MARK = "\ufeff"
-DAMAGE = (OSError, EOFError, zlib.error, BadZipFile, pa.ArrowException, PolarsError, PanicException)
+DAMAGE = (OSError, EOFError, zlib.error, isal_zlib.error, BadZipFile, pa.ArrowException, PolarsError, PanicException)
 """What the libraries raise on a broken file."""
 
 
@@ -26,7 +26,7 @@ def is_gzip(path: Path) -> bool:
         return file.read(2) == b"\x1f\x8b"
 
 
-class _Unpacking(gzip.GzipFile):
+class _Unpacking(igzip.IGzipFile):
     """Refuses to unpack to far more than its own size."""
 
     def read(self, size: int | None = -1) -> bytes:

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -45,8 +46,8 @@ def test_a_kill_in_every_stage_spares_the_earlier_run_and_changes_no_result(
         timeout=500,
     )
     assert done.returncode == 0, done.stderr[-3000:]
-    killed_in = {mark.name.split(".")[0].rsplit("-", 1)[0] for mark in marks.iterdir()}
-    assert killed_in > {"source-rows", "report", *(stage.name for stage in (earlier / "logs" / "selection").iterdir())}
+    killed_in = {re.sub(r"(-[0-9a-f]{24}.partial)?\.[0-9a-f]{8}$", "", mark.name) for mark in marks.iterdir()}
+    assert killed_in > {"source-rows", "report.html", *(stage.name for stage in (earlier / "logs" / "selection").iterdir())}
     assert manifest(earlier) == manifest(tiny_run.folder)
     assert not (earlier / "unfinished").exists()
 
