@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 import typer
@@ -35,7 +35,6 @@ class Command(TyperCommand):
 
 
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(command)
     def run(verbose: bool = False, **options: Any) -> None:
         try:
             with showing_progress(verbose):
@@ -52,12 +51,27 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             print("Error:", *map(printable, message.split("\n")), file=sys.stderr)
             raise typer.Exit(status) from None
 
+    return with_options(run, command, {"verbose": Verbose}, default=False)
+
+
+def with_options(
+    wrapper: Callable[..., None],
+    command: Callable[..., None],
+    added: Mapping[str, object],
+    default: object,
+    without: str = "",
+) -> Callable[..., None]:
+    """Shows typer the `wrapper` as `command` with more options, given by their annotations."""
     signature = inspect.signature(command, eval_str=True)
-    option = inspect.Parameter("verbose", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Verbose)
-    parameters = [*signature.parameters.values(), option]
-    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
+    parameters = [each for each in signature.parameters.values() if each.name != without]
+    parameters += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+        for name, annotation in added.items()
+    ]
+    functools.update_wrapper(wrapper, command)
+    wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper
 
 
 def _explain(error: Exception) -> tuple[str, int] | None:

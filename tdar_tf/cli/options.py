@@ -1,15 +1,15 @@
 """Options that several commands share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from tdar_tf.cli.command import with_options
 from tdar_tf.data.files import check_files, existing_file
 
 if TYPE_CHECKING:
-    from tdar_tf.config import Settings
     from tdar_tf.pipeline.run import Run
 
 RunArgument = Annotated[Path, Argument(metavar="RUN", help="The folder that `tdar train` wrote.")]
@@ -27,14 +27,17 @@ Vectors = Annotated[
     str | None, Option(metavar="learned|FILE|NAME", help="Word vectors: learned, a file, or a gensim name.")
 ]
 
-UserColumn = Annotated[str | None, Option(metavar="NAME", help="The column of user ids, if its name is unusual.")]
-ItemColumn = Annotated[str | None, Option(metavar="NAME", help="The column of item ids.")]
-TextColumn = Annotated[str | None, Option(metavar="NAME", help="The column of review text.")]
-RatingColumn = Annotated[str | None, Option(metavar="NAME", help="The column of ratings.")]
-TimeColumn = Annotated[str | None, Option(metavar="NAME", help="The column of dates.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of text files that are not UTF-8.")]
-DateOrder = Annotated[str | None, Option(metavar="day-first|month-first", help="How to read 01/02/2024.")]
-MinRating = Annotated[float | None, Option(metavar="N", help="A rating below this is seen but not liked.")]
+Reading = Mapping[str, object]
+_READING: dict[str, tuple[object, str, str]] = {
+    "user_column": (str | None, "NAME", "The column of user ids, if its name is unusual."),
+    "item_column": (str | None, "NAME", "The column of item ids."),
+    "text_column": (str | None, "NAME", "The column of review text."),
+    "rating_column": (str | None, "NAME", "The column of ratings."),
+    "time_column": (str | None, "NAME", "The column of dates."),
+    "encoding": (str | None, "NAME", "The encoding of text files that are not UTF-8."),
+    "date_order": (str | None, "day-first|month-first", "How to read 01/02/2024."),
+    "min_rating": (float | None, "N", "A rating below this is seen but not liked."),
+}
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -45,6 +48,17 @@ Text = Annotated[str, Option(metavar="WORDS", help="Free text that says what is 
 Allow = Annotated[list[str] | None, Option(metavar="ID...", help="Choose only among these items.")]
 Deny = Annotated[list[str] | None, Option(metavar="ID...", help="Leave out these items.")]
 IncludeSeen = Annotated[bool, Option("--include-seen", help="Let items that the user already liked come back.")]
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Offers the target's reading options, and passes them to `command` as `reading`."""
+
+    def run(**given: object) -> None:
+        reading = {name: given.pop(name) for name in _READING}
+        command(**given, reading=reading)
+
+    added = {name: Annotated[kind, Option(metavar=shown, help=text)] for name, (kind, shown, text) in _READING.items()}
+    return with_options(run, command, added, default=None, without="reading")
 
 
 def check_given(*data: Sequence[str] | None) -> None:
@@ -67,23 +81,14 @@ def changes_from(
     assignments: Sequence[str] | None,
     seed: int | None = None,
     vectors: str | None = None,
-    reading: Mapping[str, object] | None = None,
+    reading: Reading | None = None,
 ) -> dict[str, object]:
     """`--set`, and the options that are short for a setting. `reading` holds the target's reading options."""
-    from tdar_tf.config import ReadSettings
     from tdar_tf.presets import parse_changes
 
     named: dict[str, object] = {"seed": seed, "text.vectors": vectors}
-    named |= {f"target.{name}": value for name, value in (reading or {}).items() if name in ReadSettings.model_fields}
+    named |= {f"target.{name}": value for name, value in (reading or {}).items()}
     return parse_changes(assignments or []) | {key: value for key, value in named.items() if value is not None}
-
-
-def settings_from(
-    config: str | None, assignments: Sequence[str] | None, seed: int | None = None, vectors: str | None = None
-) -> "Settings":
-    from tdar_tf.presets import load_settings
-
-    return load_settings(config, changes_from(assignments, seed, vectors))
 
 
 def ids_in(file: Path) -> list[str]:

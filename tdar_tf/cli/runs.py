@@ -8,28 +8,22 @@ from tdar_tf.cli import options
 from tdar_tf.cli.output import say, show_json, show_table
 
 
+@options.with_reading_options
 def inspect(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Files, globs, or amazon:Category.")],
     items: options.Items = None,
     config: options.Config = None,
     assignments: options.Set = None,
-    user_column: options.UserColumn = None,
-    item_column: options.ItemColumn = None,
-    text_column: options.TextColumn = None,
-    rating_column: options.RatingColumn = None,
-    time_column: options.TimeColumn = None,
-    encoding: options.Encoding = None,
-    date_order: options.DateOrder = None,
-    min_rating: options.MinRating = None,
     as_json: options.Json = False,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Show what is read from files, as `train` would read its target."""
-    given = locals()
     options.check_given(files, items)
     from tdar_tf.data.reading import read_domain
     from tdar_tf.presets import load_settings
 
-    settings = load_settings(config, options.changes_from(assignments, reading=given))
+    settings = load_settings(config, options.changes_from(assignments, reading=reading))
     _, summary = read_domain(files, settings.target, items, settings.seed)
     if as_json:
         show_json(summary.model_dump())
@@ -37,6 +31,7 @@ def inspect(
         say(*summary.lines())
 
 
+@options.with_reading_options
 def train(
     target: options.Target,
     out: options.Out,
@@ -47,22 +42,15 @@ def train(
     seed: options.Seed = None,
     vectors: options.Vectors = None,
     overwrite: options.Overwrite = False,
-    user_column: options.UserColumn = None,
-    item_column: options.ItemColumn = None,
-    text_column: options.TextColumn = None,
-    rating_column: options.RatingColumn = None,
-    time_column: options.TimeColumn = None,
-    encoding: options.Encoding = None,
-    date_order: options.DateOrder = None,
-    min_rating: options.MinRating = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Train a model, measure it on held-out rows, and write a run.
 
     The reading options are the target's. The source takes the same ones as settings: --set source.encoding=cp1252.
     """
-    given = locals()
     options.check_given(target, source, items)
-    changes = options.changes_from(assignments, seed, vectors, reading=given)
+    changes = options.changes_from(assignments, seed, vectors, reading=reading)
     from tdar_tf.pipeline.train import train
 
     run = train(target, source, out=out, items=items, config=config, settings=changes, overwrite=overwrite)

@@ -16,6 +16,7 @@ _NAMES = "default, tdar, tcf, tmn, wtcf, itempop, mf, neumf, conn, dann, recdan,
 Models = Annotated[str | None, Option(metavar="NAME,...", help=f"Any of {_NAMES}.")]
 
 
+@options.with_reading_options
 def tune(
     target: options.Target,
     out: options.Out,
@@ -30,14 +31,8 @@ def tune(
     seed: options.Seed = None,
     vectors: options.Vectors = None,
     overwrite: options.Overwrite = False,
-    user_column: options.UserColumn = None,
-    item_column: options.ItemColumn = None,
-    text_column: options.TextColumn = None,
-    rating_column: options.RatingColumn = None,
-    time_column: options.TimeColumn = None,
-    encoding: options.Encoding = None,
-    date_order: options.DateOrder = None,
-    min_rating: options.MinRating = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Choose settings on the validation rows, and write a config for `train`.
 
@@ -45,7 +40,7 @@ def tune(
     """
     given = locals()
     options.check_given(target, source, items)
-    changes = options.changes_from(assignments, seed, vectors, reading=given)
+    changes = options.changes_from(assignments, seed, vectors, reading=reading)
     from tdar_tf.study.tune import tune
 
     passed = ("out", "model", "minutes", "trials", "repeats", "items", "config", "overwrite")
@@ -57,6 +52,7 @@ def tune(
     )
 
 
+@options.with_reading_options
 def compare(
     target: options.Target,
     out: options.Out,
@@ -72,14 +68,8 @@ def compare(
     seed: options.Seed = None,
     vectors: options.Vectors = None,
     overwrite: options.Overwrite = False,
-    user_column: options.UserColumn = None,
-    item_column: options.ItemColumn = None,
-    text_column: options.TextColumn = None,
-    rating_column: options.RatingColumn = None,
-    time_column: options.TimeColumn = None,
-    encoding: options.Encoding = None,
-    date_order: options.DateOrder = None,
-    min_rating: options.MinRating = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Compare models over repeated seeds, with intervals and paired tests.
 
@@ -87,7 +77,7 @@ def compare(
     """
     given = locals()
     options.check_given(target, source, items)
-    changes = options.changes_from(assignments, seed, vectors, reading=given)
+    changes = options.changes_from(assignments, seed, vectors, reading=reading)
     from tdar_tf.study.compare import compare
 
     passed = ("out", "models", "repeats", "trials", "items", "config", "overwrite")
