@@ -47,7 +47,11 @@ def test_a_kill_in_every_stage_spares_the_earlier_run_and_changes_no_result(
     )
     assert done.returncode == 0, done.stderr[-3000:]
     killed_in = {re.sub(r"(-[0-9a-f]{24}.partial)?\.[0-9a-f]{8}$", "", mark.name) for mark in marks.iterdir()}
-    assert killed_in > {"source-rows", "report.html", *(stage.name for stage in (earlier / "logs" / "selection").iterdir())}
+    assert killed_in > {
+        "source-rows",
+        "report.html",
+        *(stage.name for stage in (earlier / "logs" / "selection").iterdir()),
+    }
     assert manifest(earlier) == manifest(tiny_run.folder)
     assert not (earlier / "unfinished").exists()
 
