@@ -25,9 +25,10 @@ from tdar_tf.presets import load_settings
 from tdar_tf.retrieval import frames
 
 SPLIT_SEED = 10
+# The cases have no dates: benchmarks/dated.py measures `time`.
 # Each changes the row above the group: the first the model with the source's words, the second TDAR.
 WITH_WORDS: list[dict[str, object]] = [
-    *({"signals.without": group} for group in SignalGroup.__args__),
+    *({"signals.without": group} for group in SignalGroup.__args__ if group != "time"),
     {"signals.loss": "cross-entropy"},
     {"signals.focus": 0},
     {"signals.units": 0},

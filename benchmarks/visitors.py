@@ -1,4 +1,7 @@
-"""How well the default recipe serves people that it never trained on: `python -m benchmarks.visitors FILE ...`."""
+"""How well the default recipe serves people that it never trained on: `python -m benchmarks.visitors FILE ...`.
+
+Each tenth of the users is left out of one model, and is known to the others. So all models learn from as many rows.
+"""
 
 import argparse
 import tempfile
@@ -11,13 +14,13 @@ from benchmarks.table import print_cells
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.reading import read_domain
 from tdar_tf.evaluation.metrics import ranking_metrics
+from tdar_tf.evaluation.statistics import estimate
 from tdar_tf.pipeline.recipe import fit
 from tdar_tf.pipeline.stages import Workspace
 from tdar_tf.presets import load_settings
 from tdar_tf.retrieval.contract import DEFAULT_K, MAX_BATCH, join_ids, request
 from tdar_tf.retrieval.recommender import Recommender
 
-# Each group of users is left out of training in turn. The model loses their rows too, so a group is small.
 GROUPS = 10
 TEST_SHARE = 0.2
 
@@ -25,16 +28,17 @@ TEST_SHARE = 0.2
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
-    parser.add_argument("--groups", type=int, default=GROUPS, help="how many of the ten groups to run")
     arguments = parser.parse_args()
     print_cells(["file", "users", "known, NDCG@10", "from history alone", "share"])
     for file in arguments.files:
-        known, visiting = measure(read_domain(file)[0], arguments.groups)
-        figures = [f"{known.mean():.4f}", f"{visiting.mean():.4f}", f"{visiting.mean() / known.mean():.0%}"]
+        known, visiting = measure(read_domain(file)[0])
+        gap = estimate((visiting - known) / known.mean())
+        share = f"{1 + gap.mean:.0%} ({1 + gap.low:.0%} to {1 + gap.high:.0%})"
+        figures = [f"{known.mean():.4f}", f"{visiting.mean():.4f}", share]
         print_cells([file.name, f"{len(known):,}", *figures])
 
 
-def measure(domain: Domain, groups: int) -> tuple[np.ndarray, np.ndarray]:
+def measure(domain: Domain) -> tuple[np.ndarray, np.ndarray]:
     random = np.random.default_rng(0)
     test = random.random(len(domain.pairs)) < TEST_SHARE
     group_of = random.integers(GROUPS, size=domain.user_count)[domain.pairs["user"].to_numpy()]
@@ -43,13 +47,14 @@ def measure(domain: Domain, groups: int) -> tuple[np.ndarray, np.ndarray]:
     people = people.agg(history=pl.col("item").filter(~pl.col("test")), wanted=pl.col("item").filter("test"))
     people = people.filter(pl.col("history").list.len() > 0, pl.col("wanted").list.len() > 0)
 
-    everyone, known, visiting = trained(domain.keep(~test)), [], []
-    for group in range(groups):
-        strangers_to = trained(domain.keep(~test & (group_of != group)))
-        for some in people.filter(group=group).iter_slices(MAX_BATCH):
-            known.append(ndcg(everyone, some, user_id=some["user"].to_list()))
-            visiting.append(ndcg(strangers_to, some, history=[join_ids(each) for each in some["history"]]))
-    return np.concatenate(known), np.concatenate(visiting)
+    as_known, as_visitors = np.zeros(len(people)), np.zeros(len(people))
+    for group in range(GROUPS):
+        model = trained(domain.keep(~test & (group_of != group)))
+        for some in people.with_row_index().iter_slices(MAX_BATCH):
+            known, visiting = some.remove(group=group), some.filter(group=group)
+            as_known[known["index"]] += ndcg(model, known, user_id=known["user"].to_list()) / (GROUPS - 1)
+            as_visitors[visiting["index"]] = ndcg(model, visiting, history=list(map(join_ids, visiting["history"])))
+    return as_known, as_visitors
 
 
 def trained(rows: Domain) -> Recommender:

@@ -32,8 +32,8 @@ signals:
   factor_penalty: 0.01
   units: 32
   penalty: 5
-  rate: 0.05
-  epochs: 8
+  rate: 0.025
+  epochs: 5
   steps: 64
   batch_size: 128
   examples: 20000

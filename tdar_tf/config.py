@@ -93,7 +93,7 @@ class TDARSettings(Section):
     joint_text: bool = Field(description="Go on training the text features together with TDAR.")
 
 
-SignalGroup = Literal["facts", "leanings", "steps", "lookalikes", "factors", "words", "topics", "text", "source"]
+SignalGroup = Literal["facts", "leanings", "steps", "factors", "words", "topics", "text", "source", "time"]
 # Lets `--set` give a list as `a,b`.
 _COMMAS = BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
 

@@ -13,8 +13,9 @@ from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
 from tdar_tf.evaluation.statistics import estimate
 from tdar_tf.models.tcf import TCF
-from tdar_tf.pipeline.evidence_stages import Prepared, attention_of, folds, held_out, prepare, train_attention
+from tdar_tf.pipeline.evidence_stages import Prepared, attention_of, prepare, train_attention
 from tdar_tf.pipeline.fitted import Embeddings, Fitted
+from tdar_tf.pipeline.folds import asks_about_the_future, folds, held_out
 from tdar_tf.pipeline.paper import vocabulary_of
 from tdar_tf.pipeline.ranking_stages import Learner
 from tdar_tf.pipeline.source_stages import Source, density_level
@@ -68,13 +69,15 @@ class Recipe:
         rejected = "source" in choices and Use(*choices["source"]).weight is None
         self.source = None if source is None or rejected else Source.of(source, settings, trainer)
         self.vocabulary = vocabulary_of([trainer.train], settings.text, trainer.workspace)
-        rows = Rows.from_domain(trainer.train, self.vocabulary.words)
+        may_be_dated = "time" not in settings.signals.without
+        dated = choices.get("dated", may_be_dated and asks_about_the_future(trainer.train, trainer.validation))
+        rows = Rows.from_domain(trainer.train, self.vocabulary.words, dated)
         if "attention" not in choices:
             tmn = train_attention("target-tmn", rows, self.vocabulary, settings, trainer)
             self.trained = {tmn.name: tmn} if tmn else {}
             choices = {"attention": attention_of(tmn).tolist(), "density_level": density_level(rows)}
-        self.choices = {name: choices[name] for name in ("attention", "density_level")}
-        self.target = Learner(self._prepared(rows), trainer, settings.signals, source_words=False)
+        self.choices = {name: choices[name] for name in ("attention", "density_level")} | {"dated": dated}
+        self.target = Learner(self._prepared(rows), trainer, settings.signals, source_words=False, dated=dated)
 
     def _prepared(self, rows: Rows) -> Prepared:
         settings, trainer, words = self.settings, self.trainer, self.vocabulary.words

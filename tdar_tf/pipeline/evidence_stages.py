@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from tdar_tf.config import Settings
 from tdar_tf.data.counts import padded
-from tdar_tf.data.domain import Domain
 from tdar_tf.layers.attention import SharedQueryEncoder, WordAttention
 from tdar_tf.layers.losses import InBatchSoftmax
 from tdar_tf.layers.table import Table
@@ -30,7 +29,6 @@ from tdar_tf.training.strategy import choose_strategy
 logger = logging.getLogger(__name__)
 
 TMN_PAIRS, TMN_RATE, TMN_TEMPERATURE = 8192, 0.007, 0.2
-_HELD_OUT_EACH = 10
 _SCALING_SAMPLE = 200_000
 
 
@@ -69,30 +67,6 @@ def attention_of(tmn: Trained | None) -> NDArray[np.float32]:
 def _word_tables(bags: Sparse) -> tuple[Table, Table]:
     places = padded(entry_rows(bags), np.arange(bags.nnz), (bags.shape[0], int(np.diff(bags.indptr).max())))
     return Table.of(np.where(places >= 0, bags.indices[places], -1)), Table.of(np.log(bags.data[places]))
-
-
-def folds(rows: Rows, settings: Settings, rng: np.random.Generator) -> Iterator[Examples]:
-    """Hides each fold in turn, until there are enough examples."""
-    count, wanted = settings.signals.folds, settings.signals.examples
-    fold_of = rng.permutation(len(rows)) % count
-    for fold in range(min(count, -(-wanted * count // len(rows)))):
-        hidden = fold_of == fold
-        # A pair that was bought again is to be predicted from a history that holds it.
-        again = (fold_of == (fold + 1) % count) & rows.repeated & settings.repeats
-        yield sample_of(rows, rows.keep(~hidden), hidden | again, wanted, rng)
-
-
-def held_out(rows: Rows, validation: Domain, settings: Settings, rng: np.random.Generator) -> Examples:
-    """The validation pairs of a sample of users, each user's capped."""
-    users, items = (ids.astype(np.int32) for ids in validation.liked().nonzero())
-    chosen = rng.permutation(np.unique(users))[: settings.training.validation_users]
-    kept = np.isin(users, chosen) & (np.arange(len(users)) - np.searchsorted(users, users) < _HELD_OUT_EACH)
-    return Examples(rows, users[kept], items[kept])
-
-
-def sample_of(rows: Rows, known: Rows, hidden: NDArray[np.bool_], most: int, rng: np.random.Generator) -> Examples:
-    chosen = np.sort(rng.permutation(np.flatnonzero(hidden))[:most])
-    return Examples(known, rows.users[chosen], rows.items[chosen])
 
 
 @dataclass(frozen=True)

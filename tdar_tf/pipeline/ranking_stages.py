@@ -20,7 +20,7 @@ from tdar_tf.signals.scorer import SignalScorer
 from tdar_tf.training.batches import DomainBatches
 from tdar_tf.training.strategy import choose_strategy
 
-RATE_DECAY = 0.65
+RATE_DECAY = 0.5
 CLASSIFIER_RATE = 0.003
 # Where the linear term starts, and what ranks if no user has two items to learn from.
 FIRST_WEIGHTS = {"popularity": 0.5, "near_topics": 0.3, "one_step": 0.1}
@@ -28,16 +28,18 @@ FIRST_WEIGHTS = {"popularity": 0.5, "near_topics": 0.3, "one_step": 0.1}
 
 @dataclass(frozen=True)
 class Learner:
-    """One domain's lists, read with or without the signals that come from the source's words."""
+    """One domain's lists, read with or without the signals that come from the source's words and from dates."""
 
     prepared: Prepared
     trainer: Trainer
     settings: SignalSettings
     source_words: bool
+    dated: bool = False
 
     @property
     def mask(self) -> Dense:
-        return signal_mask([*self.settings.without, *([] if self.source_words else ["source"])])
+        lacking = [group for group, given in (("source", self.source_words), ("time", self.dated)) if not given]
+        return signal_mask([*self.settings.without, *lacking])
 
     @property
     def examples(self) -> int:

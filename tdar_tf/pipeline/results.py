@@ -41,7 +41,7 @@ def write_results(folder: Path, name: str, inputs: Inputs, settings: Settings, f
     logger.info("Ranking the whole catalogue for the test users")
     contenders = {"TDAR" if selected.source_used else "TCF": evaluated, "Popularity": by_popularity(evaluated)}
     if fits.control:
-        contenders["Without the source"], _ = _indexed(fits.control, split.train, settings)
+        contenders["TCF, no source"], _ = _indexed(fits.control, split.train, settings)
     evaluations = {
         label: evaluate(each, split.test, exclude=split.validation, max_users=settings.test_users, seed=settings.seed)
         for label, each in contenders.items()
@@ -87,4 +87,4 @@ def _report(
     described = {domain.capitalize(): "; ".join(summary.lines()) for domain, summary in inputs.summaries.items()}
     alignment = before_and_after(fitted.before, fitted.after)
     lines = {**described, "Method": " ".join(figures.method_lines(facts))}
-    return Report(f"Run {name}", verdict(results), results, lines, fitted.curves, alignment)
+    return Report(f"Training report: {name}", verdict(results), results, lines, fitted.curves, alignment)

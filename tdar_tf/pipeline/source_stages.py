@@ -11,7 +11,8 @@ import numpy as np
 from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
 from tdar_tf.errors import InputError
-from tdar_tf.pipeline.evidence_stages import Prepared, attention_of, folds, prepare, sample_of, train_attention
+from tdar_tf.pipeline.evidence_stages import Prepared, attention_of, prepare, train_attention
+from tdar_tf.pipeline.folds import folds, sample_of
 from tdar_tf.pipeline.inputs import SOURCE_SEED
 from tdar_tf.pipeline.paper import vocabulary_of
 from tdar_tf.pipeline.stages import Stage

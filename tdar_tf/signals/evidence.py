@@ -11,9 +11,8 @@ from tdar_tf.signals.matrices import (
     Sparse,
     column_factors,
     diagonal,
-    inverse_lengths,
+    in_blocks,
     top_of_product,
-    top_per_row,
     unit_rows,
     with_data,
 )
@@ -24,13 +23,23 @@ from tdar_tf.signals.wording import Wording
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 NEIGHBOURS = 64
-NEAR_NEIGHBOURS = 24
-FANS = 64
+COMPANIONS = 24
 FACTORS = 32
 # The leading columns of a decomposition are the surest, so they make signals of their own.
 BROAD = 16
 # The columns of the "facts" table.
-FACTS = ("popularity", "fan_activity", "review_length", "typical_wording", "source_appeal")
+FACTS = (
+    "popularity",
+    "fan_activity",
+    "review_length",
+    "typical_wording",
+    "source_appeal",
+    "trend",
+    "short_trend",
+    "age",
+)
+# A like's weight falls by a factor of e once this share of all likes has come after it.
+FADING, SHORT_FADING = 0.15, 0.03
 
 
 @dataclass(frozen=True)
@@ -54,16 +63,16 @@ def gather_evidence(rows: Rows, lexicon: Lexicon, texts: Rows | None = None) -> 
     wording, walks = Wording.of(texts, lexicon.max_words), _walks(rows)
     popularity, activity = rows.liked.sum(axis=0), rows.liked.sum(axis=1)
     attention = wording.attention(lexicon.attention)
-    word_weights = np.column_stack([wording.rarity, attention])
-    item_scales = np.column_stack([inverse_lengths(wording.items @ diagonal(each)) for each in word_weights.T])
-
-    by_rarity = diagonal(item_scales[:, 0]) @ wording.items @ diagonal(wording.rarity)
+    by_rarity = unit_rows(wording.items @ diagonal(wording.rarity))
     facts = {
         "popularity": np.log1p(popularity),
         "fan_activity": _mean_by_item(rows, np.log1p(activity)[rows.users]),
         "review_length": _mean_by_item(texts, np.log1p(np.diff(texts.words.indptr))),
         "typical_wording": by_rarity @ (popularity @ by_rarity) / max(len(rows), 1),
         "source_appeal": lexicon.source.appeal_of(texts),
+        "trend": _trend(rows, FADING),
+        "short_trend": _trend(rows, SHORT_FADING),
+        "age": _mean_by_item(rows, rows.ages),
     }
     fact_table = np.column_stack([facts[name] for name in FACTS])
 
@@ -71,7 +80,9 @@ def gather_evidence(rows: Rows, lexicon: Lexicon, texts: Rows | None = None) -> 
     topics, source_topics = unit_rows(wording.items @ word_topics), _centred(wording.items @ lexicon.source.topics)
     near_topics = _spread(topics, walks["neighbours"])
     factors = column_factors(_damping(activity, 0.5) @ rows.recent @ _damping(popularity, 0.25), FACTORS)
-    user_text, item_text = (_centred(bags @ diagonal(attention) @ lexicon.vectors) for bags in wording.sides)
+    weighted = [bags @ diagonal(attention) for bags in wording.sides]
+    user_text, item_text = (_centred(bags @ lexicon.vectors) for bags in weighted)
+    user_words, item_words = map(unit_rows, weighted)
     dense = {
         "facts": fact_table,
         "unusual_facts": fact_table - popularity @ fact_table / max(len(rows), 1),
@@ -84,18 +95,13 @@ def gather_evidence(rows: Rows, lexicon: Lexicon, texts: Rows | None = None) -> 
         "source_topics": source_topics,
         "broad_source_topics": _spread(unit_rows(source_topics[:, :BROAD]), walks["neighbours"]),
         "item_text": item_text,
-        "fan_text": _damping(popularity, 0.75) @ rows.liked.T @ user_text,
         "user_text": user_text,
         "word_topics": word_topics,
-        "word_weights": word_weights,
-        "user_scales": inverse_lengths(wording.users @ diagonal(wording.rarity)),
-        "item_scales": item_scales,
+        "attention": attention,
     }
     tables: Arrays = {name: np.asarray(table, np.float32) for name, table in dense.items()}
-    for name, table in {**walks, "user_words": wording.users, "item_words": wording.items}.items():
-        tables[f"{name}_starts"] = table.indptr.astype(np.int64)
-        tables[f"{name}_columns"] = table.indices.astype(np.int32)
-        tables[f"{name}_weights"] = table.data.astype(np.float32)
+    for name, table in {**walks, "user_words": user_words, "item_words": item_words}.items():
+        tables |= {f"{name}_{part}": array for part, array in in_blocks(table).items()}
     return tables
 
 
@@ -114,18 +120,16 @@ def _walks(rows: Rows) -> dict[str, Sparse]:
     recent = rows.recent
     popularity, activity = recent.sum(axis=0), recent.sum(axis=1)
     step = _damping(activity, 0.25) @ recent @ _damping(popularity, 0.5)
-    neighbours = top_of_product(step.T.tocsr(), step, NEIGHBOURS)
-    together = top_of_product(recent.T.tocsr(), recent, NEAR_NEIGHBOURS)
-    nearest = top_per_row(neighbours, NEAR_NEIGHBOURS)
-    fans = unit_rows(recent @ _damping(popularity, 0.25)).T.tocsr()
+    together = top_of_product(recent.T.tocsr(), recent, COMPANIONS)
     return {
-        "neighbours": neighbours,
-        "second_neighbours": top_of_product(nearest, nearest, NEIGHBOURS),
-        "fans": top_per_row(_damping(popularity, 0.25) @ fans, FANS),
-        "liked": recent,
+        "neighbours": top_of_product(step.T.tocsr(), step, NEIGHBOURS),
         # One shared user is mostly chance, so each count is discounted before it becomes a share.
         "together": diagonal(1 / (popularity + 2)) @ with_data(together, together.data - 0.8),
     }
+
+
+def _trend(rows: Rows, fading: float) -> NDArray[np.float64]:
+    return np.log1p(np.bincount(rows.items, np.exp(-rows.ages / fading), rows.item_count))
 
 
 def _damping(counts: Dense, power: float) -> Sparse:

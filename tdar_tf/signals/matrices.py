@@ -9,6 +9,7 @@ from scipy import linalg, sparse
 Dense: TypeAlias = NDArray[np.float32]
 Sparse: TypeAlias = sparse.csr_array
 
+BLOCK = 8
 _ROWS_AT_ONCE = 4096
 
 
@@ -24,6 +25,18 @@ def with_data(matrix: Sparse, data: ArrayLike) -> Sparse:
 
 def entry_rows(matrix: Sparse) -> NDArray[np.int64]:
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def in_blocks(matrix: Sparse) -> dict[str, NDArray[Any]]:
+    """As CSR, but `starts` counts blocks of `columns` and `weights`, padded with zeros.
+
+    TensorFlow gathers a block in about the time that it takes for one number.
+    """
+    starts = np.append(0, (-(-np.diff(matrix.indptr) // BLOCK)).cumsum()).astype(np.int64)
+    places = np.arange(matrix.nnz) + np.repeat(BLOCK * starts[:-1] - matrix.indptr[:-1], np.diff(matrix.indptr))
+    columns, weights = np.zeros((starts[-1], BLOCK), np.int32), np.zeros((starts[-1], BLOCK), np.float32)
+    columns.ravel()[places], weights.ravel()[places] = matrix.indices, matrix.data
+    return {"starts": starts, "columns": columns, "weights": weights}
 
 
 def inverse_lengths(matrix: Any) -> Dense:

@@ -7,15 +7,13 @@ import tensorflow as tf
 
 from tdar_tf.retrieval.query import NO_ITEM, Query
 from tdar_tf.retrieval.tables import first_values, in_chunks, pair_keys, rows_of
+from tdar_tf.signals.evidence import FACTS
 from tdar_tf.signals.sparse_ops import Entries, Profile, Tables
 
-LOOKALIKES = 48
 # How many of the newest items bring their neighbours, and their words.
-STEPPING_ITEMS, WORDED_ITEMS = 64, 16
-ITEM_CHANNELS = ("had", "one_step", "two_steps_near", "lookalikes", "together", "strong_step")
-# The channels of `People.words` that are weighted by attention.
-BY_ATTENTION = (2, 3, 4)
-# How retrieval weighs popularity, and the cosines of near topics and of factors. Only the shortlist depends on it.
+STEPPING_ITEMS, WORDED_ITEMS, LATEST_ITEMS = 64, 16, 2
+ITEM_CHANNELS = ("had", "one_step", "together", "strong_step", "latest_step")
+# How retrieval weighs the trend, and the cosines of near topics and of factors. Only the shortlist depends on it.
 _RETRIEVAL_WEIGHTS = 1.0, 4.0, 3.0
 # A request's own words add this much to a logit for a perfect match of words, and of topics.
 REQUEST_WORDS, REQUEST_TOPICS = 12.0, 6.0
@@ -36,6 +34,9 @@ class People:
         """The direction of the history's rows in a dense table."""
         return tf.math.l2_normalize(self.history.total(self.tables[name], self.count), axis=1)
 
+    def latest_topics(self) -> tf.Tensor:
+        return tf.math.l2_normalize(self._newest(LATEST_ITEMS).total(self.tables["near_topics"], self.count), axis=1)
+
     def own_text(self) -> tf.Tensor:
         """The text features (E) of a known user's reviews, else zeros."""
         return tf.gather(self.tables["user_text"], self._user) * self.known[:, None]
@@ -49,41 +50,32 @@ class People:
 
     def retrieval_vectors(self) -> tf.Tensor:
         """To be multiplied with `retrieval_table`."""
-        popularity, topics, factors = _RETRIEVAL_WEIGHTS
+        trend, topics, factors = _RETRIEVAL_WEIGHTS
         wanted = topics * self.pooled("near_topics") + REQUEST_TOPICS * self.request_topics()
-        return tf.concat([tf.fill([self.count, 1], popularity), wanted, factors * self.pooled("factors")], axis=1)
+        return tf.concat([tf.fill([self.count, 1], trend), wanted, factors * self.pooled("factors")], axis=1)
 
     @cached_property
     def items(self) -> Profile:
         """Items, in the channels of `ITEM_CHANNELS`."""
-        one_step, two_steps, together = (
-            self._stepping.through(self.tables, name) for name in ("neighbours", "second_neighbours", "together")
-        )
+        newest = self._newest(STEPPING_ITEMS)
+        one_step, together = (newest.through(self.tables, name) for name in ("neighbours", "together"))
         strong = one_step._replace(weights=one_step.weights**3)
-        channels = [
-            self.history,
-            one_step,
-            two_steps,
-            self._lookalikes().through(self.tables, "liked"),
-            together,
-            strong,
-        ]
+        latest = self._newest(LATEST_ITEMS).through(self.tables, "neighbours")
+        channels = [self.history, one_step, together, strong, latest]
         return Profile(channels, self.count, tf.shape(self.tables["facts"])[0])
 
     @cached_property
     def words(self) -> Profile:
-        """Words, in five channels: the history's and their own by rarity, then those and the request's by attention."""
-        newest = self._newest(WORDED_ITEMS)
-        newest = newest.scaled(tf.gather(self.tables["item_scales"], newest.columns)[:, 0])
-        own_scale = self.known * tf.gather(self.tables["user_scales"], self._user)
-        user = Entries(tf.range(tf.cast(self.count, tf.int64)), self._user, own_scale)
-        request = self._request.scaled(tf.gather(self._request_scale(), self._request.rows))
-        channels = [newest.through(self.tables, "item_words"), user.through(self.tables, "user_words"), request]
-        profile = Profile(channels, self.count, tf.shape(self.tables["word_weights"])[0])
-        # Squared, since the items' side of the product holds bare counts.
-        squares = tf.square(tf.gather(self.tables["word_weights"], profile.columns))
-        profile.reweigh([0, 1, 0, 1, 2], tf.gather(squares, [0, 0, 1, 1, 1], axis=1))
-        return profile
+        """Words, in three channels: the history's, their own, and the request's."""
+        user = Entries(tf.range(tf.cast(self.count, tf.int64)), self._user, self.known)
+        request = self._request.scaled(tf.gather(self.tables["attention"], self._request.columns))
+        lengths = tf.math.unsorted_segment_sum(tf.square(request.weights), request.rows, self.count)
+        channels = [
+            self._newest(WORDED_ITEMS).through(self.tables, "item_words"),
+            user.through(self.tables, "user_words"),
+            request.scaled(tf.math.rsqrt(tf.gather(lengths, request.rows))),
+        ]
+        return Profile(channels, self.count, tf.size(self.tables["attention"]))
 
     def prepare(self) -> None:
         """Builds both profiles now, so that a loop over candidates does not."""
@@ -91,8 +83,8 @@ class People:
 
     def near_items(self, count: tf.Tensor) -> tf.Tensor:
         """`[B, count]`: the items that the steps from the history reach most strongly, then `NO_ITEM`."""
-        had, *steps = tf.unstack(self.items.at(self.items.columns), axis=2)
-        reach = tf.transpose(tf.add_n(steps) * (1 - had))
+        had, one_step, together, *_ = tf.unstack(self.items.at(self.items.columns), axis=2)
+        reach = tf.transpose((one_step + together) * (1 - had))
         # Ties are common, and go to the lower id: the columns' own order depends on the rest of the batch.
         keys = pair_keys(tf.bitcast(reach, tf.int32), tf.int32.max - self.items.columns)
         best = tf.math.top_k(tf.pad(keys, [[0, 0], [0, count]]), count).values
@@ -103,32 +95,10 @@ class People:
         newest = Entries.of(first_values(self.query.items, count))
         return newest.scaled(tf.gather(tf.math.rsqrt(tf.minimum(self.history_length, count)), newest.rows))
 
-    @cached_property
-    def _stepping(self) -> Entries:
-        return self._newest(STEPPING_ITEMS)
-
-    def _request_scale(self) -> tf.Tensor:
-        """`[B]`, one over the length of the request's words weighted by attention."""
-        squares = tf.square(tf.gather(self.tables["word_weights"], self._request.columns)[:, 1])
-        return tf.math.rsqrt(tf.math.unsorted_segment_sum(squares, self._request.rows, self.count))
-
-    def _lookalikes(self) -> Entries:
-        """The other users whose histories are most like this one, weighted by the cube of the cosine."""
-        fans = self._stepping.through(self.tables, "fans")
-        keys, groups = tf.unique(pair_keys(fans.rows, fans.columns))
-        rows, users = keys // 2**32, tf.cast(keys % 2**32, tf.int32)
-        cosines = tf.math.unsorted_segment_sum(fans.weights, groups, tf.size(keys))
-        cosines = tf.where(tf.equal(users, tf.gather(self.query.user, rows)), 0.0, cosines)
-
-        order = tf.math.top_k(pair_keys(-rows, tf.bitcast(cosines, tf.int32)), tf.size(keys)).indices
-        ranks = tf.range(tf.size(keys)) - tf.searchsorted(rows, rows)
-        kept = tf.gather(order, tf.where(ranks < LOOKALIKES)[:, 0])
-        return Entries(tf.gather(rows, kept), tf.gather(users, kept), tf.gather(cosines, kept) ** 3)
-
 
 def retrieval_table(tables: Tables) -> tf.Tensor:
     """`[items, D]`, the vectors that candidates are searched by."""
-    return tf.concat([tables["facts"][:, :1], tables["near_topics"], tables["factors"]], axis=1)
+    return tf.concat([tables["facts"][:, FACTS.index("trend"), None], tables["near_topics"], tables["factors"]], axis=1)
 
 
 def in_groups(

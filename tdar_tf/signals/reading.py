@@ -5,7 +5,7 @@ import tensorflow as tf
 from tdar_tf.signals.evidence import FACTS
 from tdar_tf.signals.names import SIGNALS
 from tdar_tf.signals.people import ITEM_CHANNELS, REQUEST_TOPICS, REQUEST_WORDS, People
-from tdar_tf.signals.sparse_ops import Entries, read_rows
+from tdar_tf.signals.sparse_ops import read_rows
 
 # Tables whose signal is the history's direction times the item's row.
 _POOLED = (
@@ -27,18 +27,15 @@ class Pairs:
         self.people, self.tables, self.items = people, people.tables, items
         self._distinct, places = tf.unique(tf.reshape(items, [-1]))
         self._cells = tf.reshape(places, tf.shape(items)) * people.count + tf.range(people.count)[:, None]
-        size = tf.size(self._distinct)
-        self._word_overlap = self._pick(people.words.overlap(self._rows("item_words"), size))
-        self._word_scales = self._of("item_scales")
+        words = read_rows(self.tables, "item_words", self._distinct)
+        overlaps = self._pick(people.words.overlap(words, tf.size(self._distinct)))
+        self._history_words, self._own_words, self._request_words = tf.unstack(overlaps, axis=2)
 
     def signals(self) -> tf.Tensor:
         """`[B, C, len(SIGNALS)]`, before scaling."""
         people, own_text = self.people, self.people.own_text()
         facts = tf.unstack(self._of("facts"), len(FACTS), axis=2)
         reached = tf.unstack(self._pick(people.items.at(self._distinct)), axis=2)
-        onward = self._pick(people.items.overlap(self._rows("neighbours"), tf.size(self._distinct)))
-        onward = tf.unstack(onward, axis=2)
-        overlap, scales = tf.unstack(self._word_overlap, axis=2), tf.unstack(self._word_scales, 2, axis=2)
         leanings = tf.unstack(people.leanings()[:, None] * self._of("unusual_facts"), len(FACTS), axis=2)
         everywhere = tf.ones_like(facts[0])
         named = {
@@ -47,30 +44,21 @@ class Pairs:
             "history_length": tf.math.log1p(people.history_length)[:, None] * everywhere,
             "has_text": tf.reduce_sum(tf.square(own_text), axis=1, keepdims=True) * everywhere,
             **dict(zip(ITEM_CHANNELS, reached, strict=True)),
-            "two_steps": onward[1],
-            "three_steps": onward[2],
-            "lookalike_step": onward[3],
-            "history_rare_words": overlap[0] * scales[0],
-            "own_rare_words": overlap[1] * scales[0],
-            "history_key_words": overlap[2] * scales[1],
-            "own_key_words": overlap[3] * scales[1],
+            "history_words": self._history_words,
+            "own_words": self._own_words,
+            "latest_topics": self._dot(people.latest_topics(), "near_topics"),
             "closest_topics": self._closest("topics"),
             "own_text": self._dot(own_text, "item_text"),
-            "fan_text": self._dot(own_text, "fan_text"),
             **{name: self._dot(people.pooled(name), name) for name in _POOLED},
         }
         return tf.stack([named[name] for name in SIGNALS], axis=2)
 
     def relevance(self) -> tf.Tensor:
         """`[B, C]`, what the request's free text adds to the logits: 0 without any."""
-        words = self._word_overlap[..., 4] * self._word_scales[..., 1]
-        return REQUEST_WORDS * words + REQUEST_TOPICS * self._dot(self.people.request_topics(), "topics")
+        return REQUEST_WORDS * self._request_words + REQUEST_TOPICS * self._dot(self.people.request_topics(), "topics")
 
     def _of(self, name: str) -> tf.Tensor:
         return tf.gather(self.tables[name], self.items)
-
-    def _rows(self, name: str) -> Entries:
-        return read_rows(self.tables, name, self._distinct)
 
     def _pick(self, table: tf.Tensor) -> tf.Tensor:
         """`[B, C, ...]` from `[distinct items, B, ...]`."""

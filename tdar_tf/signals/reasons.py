@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tdar_tf.retrieval.query import NO_ITEM, NOBODY, Query
 from tdar_tf.retrieval.tables import first_values, ragged, row_ids
-from tdar_tf.signals.people import BY_ATTENTION, People, in_groups
+from tdar_tf.signals.people import People, in_groups
 from tdar_tf.signals.sparse_ops import Tables, read_rows
 
 # Each is scored as a query of its own, so this bounds the cost of a long history.
@@ -21,7 +21,7 @@ def shared_words(tables: Tables, query: Query, items: tf.Tensor, count: int) -> 
         words = read_rows(tables, "item_words", flat)
         owners = words.rows // tf.shape(items, tf.int64)[1]
         overlaps = tf.gather(people.words.at(words.columns), owners, batch_dims=1)
-        terms = words.weights * tf.reduce_sum(tf.gather(overlaps, BY_ATTENTION, axis=1), axis=1)
+        terms = words.weights * tf.reduce_sum(overlaps, axis=1)
         splits = tf.searchsorted(words.rows, tf.range(tf.size(flat, tf.int64) + 1), out_type=tf.int64)
         terms, ids = (tf.pad(ragged(each, splits).to_tensor(), [[0, 0], [0, count]]) for each in (terms, words.columns))
         terms, best = tf.math.top_k(terms, count)

@@ -19,6 +19,7 @@ class Rows:
     """Liked pairs, by user and then newest first.
 
     Attributes:
+        times: when each pair began; all the same where time is to play no part.
         repeated: whether the pair has more than one row.
         words: ones, pairs by words.
         descriptions: counts, items by words, of what belongs to no liked pair: titles, descriptions, poor reviews.
@@ -27,12 +28,14 @@ class Rows:
     user_count: int
     users: NDArray[np.int32]
     items: NDArray[np.int32]
+    times: NDArray[np.int64]
     repeated: NDArray[np.bool_]
     words: Sparse
     descriptions: Sparse
 
     @classmethod
-    def from_domain(cls, domain: Domain, words: pl.Series) -> "Rows":
+    def from_domain(cls, domain: Domain, words: pl.Series, dated: bool = False) -> "Rows":
+        """With `dated`, a pair that has no date counts as the oldest."""
         counts = recolumn(domain.pair_words(), domain.terms, words)
         present = with_data(counts, counts.data > 0)
         pairs = newest_first(domain.pairs.with_row_index("pair"))
@@ -43,6 +46,7 @@ class Rows:
             domain.user_count,
             liked["user"].to_numpy(),
             liked["item"].to_numpy(),
+            liked["time"].fill_null(strategy="min").fill_null(0).to_numpy() * dated,
             np.bincount(domain.reviews["pair"].to_numpy())[places] > 1,
             present[places],
             recolumn(domain.item_words, domain.terms, words) + poor_reviews,
@@ -56,9 +60,13 @@ class Rows:
         return self.descriptions.shape[0]
 
     def keep(self, mask: NDArray[np.bool_]) -> "Rows":
-        return replace(
-            self, users=self.users[mask], items=self.items[mask], repeated=self.repeated[mask], words=self.words[mask]
-        )
+        by_pair = ("users", "items", "times", "repeated", "words")
+        return replace(self, **{name: getattr(self, name)[mask] for name in by_pair})
+
+    @cached_property
+    def ages(self) -> NDArray[np.float64]:
+        """For each pair, the share of all that came later. Unlike days, it means the same in every shop."""
+        return 1 - np.searchsorted(np.sort(self.times), self.times, side="right") / max(len(self), 1)
 
     def histories(self, users: NDArray[np.int32]) -> NDArray[np.int32]:
         """`[users, MAX_HISTORY]`: the newest items, padded with -1."""

@@ -12,7 +12,7 @@ Tables: TypeAlias = Mapping[str, tf.Tensor]
 
 
 class Entries(NamedTuple):
-    """The non-zero places of a matrix, in order of their int64 `rows`."""
+    """The places of a matrix that may not be 0, in order of their int64 `rows`."""
 
     rows: tf.Tensor
     columns: tf.Tensor
@@ -27,8 +27,8 @@ class Entries(NamedTuple):
 
     def through(self, tables: Tables, name: str) -> "Entries":
         """This matrix times a sparse table. Entries in one place are not yet added up."""
-        step = read_rows(tables, name, self.columns)
-        return Entries(tf.gather(self.rows, step.rows), step.columns, tf.gather(self.weights, step.rows) * step.weights)
+        owners, columns, weights = _read_blocks(tables, name, self.columns)
+        return _flat(tf.gather(self.rows, owners), columns, weights * tf.gather(self.weights, owners)[:, None])
 
     def total(self, table: tf.Tensor, row_count: tf.Tensor) -> tf.Tensor:
         """For each row, the unweighted sum of a dense table's rows at its columns."""
@@ -37,10 +37,20 @@ class Entries(NamedTuple):
 
 def read_rows(tables: Tables, name: str, ids: tf.Tensor) -> Entries:
     """These rows of a sparse table, numbered from 0."""
+    return _flat(*_read_blocks(tables, name, ids))
+
+
+def _read_blocks(tables: Tables, name: str, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Each block's place in `ids`, and its columns and weights `[blocks, BLOCK]`."""
     starts = tf.gather(tables[f"{name}_starts"], ids)
     splits, places = spans(starts, tf.gather(tables[f"{name}_starts"], ids + 1) - starts)
     columns, weights = (tf.gather(tables[f"{name}_{part}"], places) for part in ("columns", "weights"))
-    return Entries(row_ids(ragged(places, splits)), columns, weights)
+    return row_ids(ragged(places, splits)), columns, weights
+
+
+def _flat(rows: tf.Tensor, columns: tf.Tensor, weights: tf.Tensor) -> Entries:
+    rows = tf.broadcast_to(rows[:, None], tf.shape(columns))
+    return Entries(*(tf.reshape(part, [-1]) for part in (rows, columns, weights)))
 
 
 class Profile:
@@ -58,13 +68,6 @@ class Profile:
         self._values = tf.reshape(
             tf.math.unsorted_segment_sum(weights, cells, (used + 1) * batch * len(channels)), [used + 1, -1]
         )
-
-    def reweigh(self, channels: Sequence[int], weights: tf.Tensor) -> None:
-        """Makes new channels of these ones, times `weights` `[columns in use, len(channels)]`."""
-        values = tf.gather(tf.reshape(self._values, self.shape), channels, axis=2)
-        values *= tf.pad(weights, [[1, 0], [0, 0]])[:, None]
-        self.shape[2] = len(channels)
-        self._values = tf.reshape(values, [tf.shape(values)[0], -1])
 
     def at(self, columns: tf.Tensor) -> tf.Tensor:
         """`[columns, batch, channels]`."""

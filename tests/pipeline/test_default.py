@@ -60,9 +60,11 @@ def test_one_source_serves_another_target_and_seed(tiny_run, review_files, tiny_
     assert not [name for name in trained if name.startswith("source")]
 
 
-def test_the_linear_term_alone_beats_popularity_on_orders_with_no_text(review_files, tiny_config, tmp_path):
+def test_the_linear_term_alone_in_mixed_precision_beats_popularity_on_orders_with_no_text(
+    review_files, tiny_config, tmp_path
+):
     orders = pl.read_csv(review_files.target).select("user_id", "item_id")
-    settings = {"refit": False, "signals.units": 0}
+    settings = {"refit": False, "signals.units": 0, "training.mixed_precision": True}
     run = tdar.train(orders, review_files.source, config=tiny_config, settings=settings, out=tmp_path)
     assert run.metrics["metrics"]["ndcg@10"] > run.metrics["popularity"]["metrics"]["ndcg@10"]
 

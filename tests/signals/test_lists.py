@@ -5,11 +5,12 @@ import pytest
 from scipy import sparse
 
 from tdar_tf.data.generated import generate_reviews
-from tdar_tf.pipeline.evidence_stages import folds
+from tdar_tf.pipeline.folds import folds
 from tdar_tf.presets import load_settings
 from tdar_tf.signals import lists as lists_module
 from tdar_tf.signals.evidence import gather_evidence
 from tdar_tf.signals.lists import Examples, make_lists
+from tdar_tf.signals.matrices import BLOCK
 from tdar_tf.signals.names import SIGNALS
 
 
@@ -18,7 +19,7 @@ def lists_of(examples, lexicon, repeats=False):
 
 
 def dense(tables, name, width):
-    parts = tables[f"{name}_weights"], tables[f"{name}_columns"], tables[f"{name}_starts"]
+    parts = tables[f"{name}_weights"].ravel(), tables[f"{name}_columns"].ravel(), BLOCK * tables[f"{name}_starts"]
     return sparse.csr_array(parts, shape=(len(parts[2]) - 1, width)).toarray()
 
 
@@ -37,21 +38,18 @@ def test_signals_match_dense_numpy(shop, monkeypatch):
 
     step = liked / activity[:, None] ** 0.25 / popularity**0.5
     near = step.T @ step * (1 - np.eye(len(popularity)))
-    people = unit(liked / popularity**0.25)
-    alike = (history / popularity**0.25 / length**0.5) @ people.T * (np.arange(len(liked)) != users[:, None])
-    alike *= alike >= np.sort(alike, axis=1)[:, -48, None]
-    rarity = tables["word_weights"][:, 0]
-    item_words, user_words = (unit(dense(tables, f"{side}_words", len(rarity)) * rarity) for side in ("item", "user"))
+    newest = rows.histories(users)[:, :2]
+    latest = unit((newest[..., None] == np.arange(len(popularity))).sum(axis=1))
+    item_words, user_words = (dense(tables, f"{side}_words", len(tables["attention"])) for side in ("item", "user"))
     topics = tables["topics"]
     expected = {
         "popularity": np.log1p(popularity) + 0 * length,
         "had": history,
         "one_step": history @ near / length**0.5,
         "strong_step": history @ near**3 / length**1.5,
-        "two_steps": history @ near @ near / length**0.5,
-        "lookalikes": alike**3 @ liked,
-        "history_rare_words": history @ item_words @ item_words.T / length**0.5,
-        "own_rare_words": user_words[users] @ item_words.T,
+        "latest_step": latest @ near,
+        "history_words": history @ item_words @ item_words.T / length**0.5,
+        "own_words": user_words[users] @ unit(item_words).T,
         "topics": unit(history @ topics) @ topics.T,
         "closest_topics": (history[:, :, None] * (topics @ topics.T)).max(axis=1),
         "own_text": tables["user_text"][users] @ tables["item_text"].T,

@@ -6,7 +6,7 @@ from tdar_tf.data.generated import generate_items, generate_reviews
 from tdar_tf.retrieval import contract, frames
 from tdar_tf.signals import scorer as scorer_module
 
-WEIGHTS = {"popularity": 0.5, "near_topics": 2.0, "one_step": 1.0, "own_key_words": 1.0}
+WEIGHTS = {"popularity": 0.5, "near_topics": 2.0, "one_step": 1.0, "own_words": 1.0}
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def test_a_huge_history_and_an_item_in_every_history_cost_no_more_than_their_row
         for items in ("0", (count + others % 5).astype(str))
     ]
     shop = make_shop(pl.concat([collector, *pairs]))
-    entries = sum(len(table) for name, table in shop.tables.items() if name.endswith("_columns"))
+    entries = sum(table.size for name, table in shop.tables.items() if name.endswith("_columns"))
     assert entries < len(shop.rows)
     lists = frames.recommend(shop.recommender(**WEIGHTS), ["collector", "7"])
     assert sorted(lists.filter(user_id="collector")["item_id"]) == [str(count + n) for n in range(5)]

@@ -64,15 +64,15 @@ tdar:
 signals:
   without: []
   loss: softmax
-  focus: 0.15
+  focus: 0.25
   folds: 3
   leave_out_review: true
   learn_attention: true
   factors: 4
   factor_penalty: 0.01
   units: 4
-  penalty: 7.0
-  rate: 0.05
+  penalty: 5.0
+  rate: 0.025
   epochs: 2
   steps: 8
   batch_size: 64
