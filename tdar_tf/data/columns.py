@@ -14,12 +14,13 @@ SKIP = "none"
 _ITEM = (
     "parentasin",
     "itemid productid asin businessid movieid bookid articleid listingid itemno productcode",
-    "sku productsku lineitemsku stockcode isbn",
+    "sku productsku lineitemsku stockcode isbn itemnumber itemcode productno productnumber articleno articlenumber",
     "item product business movie book",
 )
 REVIEW_NAMES: Names = {
     "user": (
         "userid reviewerid customerid clientid buyerid memberid visitorid authorid",
+        "customerno customernumber clientno clientnumber memberno membernumber customercode",
         "user reviewer customer client buyer username",
         "email customeremail",
     ),

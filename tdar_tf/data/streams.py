@@ -36,7 +36,7 @@ class _Unpacking(igzip.IGzipFile):
         return self._checked(super().read1(size))
 
     def _checked(self, block: bytes) -> bytes:
-        limits.check_size(self.tell(), self.fileobj.tell())  # type: ignore[union-attr]
+        limits.check_size(self.tell(), self.fileobj.tell())
         return block
 
 

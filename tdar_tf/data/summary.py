@@ -39,5 +39,5 @@ class Summary(BaseModel):
         if self.not_liked:
             lines.append(f"{self.not_liked:,} interactions are rated below min_rating: seen, but not liked")
         if self.unreviewed_items:
-            lines.append(f"{self.unreviewed_items:,} items have no review yet")
+            lines.append(f"items with no review yet: {self.unreviewed_items:,}")
         return lines

@@ -40,6 +40,10 @@ def verdict(results: Results) -> str:
         gap = tested[first, other]
         side = "ahead of" if gap.mean > 0 else "behind"
         groups[side if gap.significant else "not clearly different from"].append(other)
-    standing = "; ".join(f"{words} {', '.join(names)}" for words, names in groups.items() if names)
+    standing = "; ".join(f"{words} {_listed(names)}" for words, names in groups.items() if names)
     score = f"{first} scores {HEADLINE.upper()} {estimate(values(results[first]))} on the test rows"
     return f"{score}: {standing}." if others else f"{score}."
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,5 +1,6 @@
 """A Recommender to the next version of a SavedModel."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -47,5 +48,5 @@ def export_model(
     try:
         return publish(Path(base), write, keep)
     except (OSError, tf.errors.OpError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = re.sub(r"\{\{.*?\}\} | \[Op:\w+\]", "", str(error).partition("\n")[0])
         raise InputError(f"Cannot export to {base}: {cause}. Each numbered version there is still whole.") from error

@@ -101,8 +101,8 @@ def prepare(
 ) -> None:
     """Writes what `Prepared.load` reads."""
     parts = []
-    for number, examples in enumerate(training, 1):
-        logger.info("Reading the signals of %s examples, part %d", f"{len(examples.users):,}", number)
+    logger.info("Making examples from %s pairs", f"{len(rows):,}")
+    for examples in training:
         tables = gather_evidence(examples.rows, lexicon, None if settings.signals.leave_out_review else rows)
         parts.append(make_lists(examples, tables, settings.repeats, rng))
     lists = {"training": joined(parts), "validation": {}}

@@ -25,6 +25,8 @@ from tdar_tf.training.projector import write_projector
 
 logger = logging.getLogger(__name__)
 
+CONTROL = "TCF without source"
+
 
 def write_results(folder: Path, name: str, inputs: Inputs, settings: Settings, fits: Fits) -> None:
     split, selected = inputs.split, fits.selected
@@ -40,8 +42,8 @@ def write_results(folder: Path, name: str, inputs: Inputs, settings: Settings, f
 
     logger.info("Ranking the whole catalogue for the test users")
     contenders = {"TDAR" if selected.source_used else "TCF": evaluated, "Popularity": by_popularity(evaluated)}
-    if fits.control:
-        contenders["TCF, no source"], _ = _indexed(fits.control, split.train, settings)
+    if fits.control and selected.source_used:
+        contenders[CONTROL], _ = _indexed(fits.control, split.train, settings)
     evaluations = {
         label: evaluate(each, split.test, exclude=split.validation, max_users=settings.test_users, seed=settings.seed)
         for label, each in contenders.items()
@@ -59,12 +61,14 @@ def write_results(folder: Path, name: str, inputs: Inputs, settings: Settings, f
         "choices": selected.choices,
         "data": {domain: summary.model_dump() for domain, summary in inputs.summaries.items()},
     }
-    model, popularity, *control = evaluations.values()
+    model, popularity, *_ = evaluations.values()
+    # A model that left the source out is its own control.
+    compared = {**evaluations, CONTROL: evaluations.get(CONTROL, model)} if fits.control else evaluations
     metrics = {
         **figures.figures(model, popularity),
-        "without_source": figures.scores(control[0]) if control else None,
+        "without_source": figures.scores(compared[CONTROL]) if fits.control else None,
         **facts,
-        "summary": figures.closing_lines(evaluations, facts),
+        "summary": figures.closing_lines(compared, facts),
     }
     (folder / "metrics.json").write_text(json.dumps(metrics, indent=1) + "\n")
 

@@ -78,6 +78,12 @@ def test_refusals(names, settings, message):
         read_domain(table(names, ("1", "2", "3")), ReadSettings(**settings))
 
 
+def test_numbered_customers_and_items_are_found_beside_their_names():
+    frame = table("Order_No. Customer Customer_No. Product Item_Number", ("1", "Ann", "007", "Amp", "12"))
+    domain, _ = read_domain(frame)
+    assert (domain.user_ids[0], domain.item_ids[0]) == ("007", "12")
+
+
 def test_options_name_and_skip_columns(caplog):
     frame = table("user item date Opinion", ("a", "x", "soon", "fine"))
     with caplog.at_level(logging.WARNING):
