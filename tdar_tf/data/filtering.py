@@ -1,4 +1,4 @@
-"""Making a Domain denser or sparser, as the paper's experiments do."""
+"""Making a Domain denser, sparser or smaller."""
 
 import numpy as np
 
@@ -21,3 +21,13 @@ def thin(domain: Domain, pairs: int | None, seed: int) -> Domain:
     if pairs is None or pairs >= len(domain.pairs):
         return domain
     return domain.keep(np.random.default_rng(seed).permutation(len(domain.pairs)) < pairs).compact()
+
+
+def sample_users(domain: Domain, pairs: int | None, seed: int) -> Domain:
+    """At most this many pairs: all that some users, drawn at random, liked, and their other pairs if there is room."""
+    if pairs is None or pairs >= len(domain.pairs):
+        return domain
+    turns = np.random.default_rng(seed).permutation(domain.user_count)[domain.pairs["user"].to_numpy()]
+    kept = np.zeros(len(turns), bool)
+    kept[np.lexsort((turns, ~domain.pairs["liked"].to_numpy()))[:pairs]] = True
+    return domain.keep(kept).compact()

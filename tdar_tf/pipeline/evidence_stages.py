@@ -18,7 +18,7 @@ from tdar_tf.pipeline.stages import Stage
 from tdar_tf.pipeline.training_stage import Plan, Trained, Trainer
 from tdar_tf.signals.evidence import Arrays, Lexicon, gather_evidence
 from tdar_tf.signals.lists import Examples, joined, make_lists
-from tdar_tf.signals.matrices import Sparse, entry_rows
+from tdar_tf.signals.matrices import Dense, Sparse, entry_rows
 from tdar_tf.signals.rows import Rows
 from tdar_tf.signals.scaling import measure_scaling, scaled
 from tdar_tf.signals.wording import FIRST_ATTENTION, Wording
@@ -29,7 +29,7 @@ from tdar_tf.training.strategy import choose_strategy
 logger = logging.getLogger(__name__)
 
 TMN_PAIRS, TMN_RATE, TMN_TEMPERATURE = 8192, 0.007, 0.2
-_SCALING_SAMPLE = 200_000
+_SCALING_SAMPLE, _SCALED_AT_ONCE = 200_000, 512
 
 
 def train_attention(
@@ -105,15 +105,20 @@ def prepare(
     for examples in training:
         tables = gather_evidence(examples.rows, lexicon, None if settings.signals.leave_out_review else rows)
         parts.append(make_lists(examples, tables, settings.repeats, rng))
-    lists = {"training": joined(parts), "validation": {}}
     tables = gather_evidence(rows, lexicon)
-    if validation is not None:
-        lists["validation"] = make_lists(validation, tables, settings.repeats, rng)
+    held_out = [] if validation is None else [make_lists(validation, tables, settings.repeats, rng)]
 
-    signals = lists["training"]["signals"][lists["training"]["items"] >= 0]
-    tables["scaling"] = measure_scaling(signals[:: 1 + len(signals) // _SCALING_SAMPLE])
+    stride = 1 + sum(np.count_nonzero(part["items"] >= 0) for part in parts) // _SCALING_SAMPLE
+    sample = [part["signals"][part["items"] >= 0][::stride].copy() for part in parts]
+    tables["scaling"] = measure_scaling(np.concatenate(sample))
     np.savez(folder / "tables.npz", allow_pickle=False, **tables)
-    for name, arrays in lists.items():
-        if arrays:
-            arrays["signals"] = scaled(arrays["signals"], tables["scaling"]).numpy().astype(np.float16)
-        np.savez(folder / f"{name}.npz", allow_pickle=False, **arrays)
+    for part in (*parts, *held_out):
+        part["signals"] = _scaled_halves(part["signals"], tables["scaling"])
+    np.savez(folder / "training.npz", allow_pickle=False, **joined(parts))
+    np.savez(folder / "validation.npz", allow_pickle=False, **joined(held_out))
+
+
+def _scaled_halves(signals: Dense, scaling: Dense) -> NDArray[np.float16]:
+    """A few lists at a time, since scaling makes several copies."""
+    pieces = np.array_split(signals, 1 + len(signals) // _SCALED_AT_ONCE)
+    return np.concatenate([scaled(piece, scaling).numpy().astype(np.float16) for piece in pieces])

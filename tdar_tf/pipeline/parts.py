@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from tdar_tf.config import Settings
 from tdar_tf.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,6 +28,10 @@ class Parts:
     @property
     def given(self) -> bool:
         return bool(self.callbacks) or self.interaction is not None
+
+    def reads_signals(self, settings: Settings) -> bool:
+        """Whether the recipe is the default one. A layer of the user's own replaces the function and its signals."""
+        return settings.tcf.interaction == "signals" and self.interaction is None
 
     def fingerprint(self) -> str:
         """Nothing shows whether a Python object would act as it did in an earlier call, so it never matches one."""

@@ -31,8 +31,7 @@ def fit(
     try:
         parts = parts or Parts()
         trainer = Trainer(workspace, settings.training, train, validation, settings.seed, parts, choices or {})
-        # A layer of the user's own takes the place of the interaction function, and so of its signals.
-        if settings.tcf.interaction == "signals" and parts.interaction is None:
+        if parts.reads_signals(settings):
             return fit_default(settings, trainer, source, choices)
         return fit_paper(settings, trainer, source)
     finally:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
+from tdar_tf.data.filtering import sample_users
 from tdar_tf.errors import InputError
 from tdar_tf.pipeline.evidence_stages import Prepared, attention_of, prepare, train_attention
 from tdar_tf.pipeline.folds import folds, sample_of
@@ -43,11 +44,7 @@ class Source:
     def of(cls, domain: Domain, settings: Settings, target: Trainer) -> "Source":
         if not domain.pairs["liked"].any():
             raise InputError("The source has no liked pair to learn from. Lower source.min_rating.")
-        share = settings.signals.source_pairs / len(domain.pairs)
-        if share < 1:
-            chosen = np.random.default_rng(SOURCE_SEED).random(domain.user_count) < share
-            chosen[domain.pairs.filter("liked")["user"][0]] = True
-            domain = domain.keep(chosen[domain.pairs["user"].to_numpy()]).compact()
+        domain = sample_users(domain, settings.signals.source_pairs, SOURCE_SEED)
         trainer = replace(target, train=domain, validation=None, seed=SOURCE_SEED, epochs={}, shared=True)
         return cls(trainer, settings.model_copy(update={"repeats": False}))
 

@@ -59,7 +59,8 @@ def train(
     parts = Parts(callbacks, interaction)
 
     with tempfile.TemporaryDirectory() as scratch:
-        inputs = read_inputs(target, source, items, resolved, Workspace(Path(scratch)))
+        source_pairs = resolved.signals.source_pairs if parts.reads_signals(resolved) else None
+        inputs = read_inputs(target, source, items, resolved, Workspace(Path(scratch)), source_pairs=source_pairs)
 
         with run_folder.writing(out, overwrite) if is_chief() else nullcontext() as draft:
             from tdar_tf.pipeline.fits import fit_all

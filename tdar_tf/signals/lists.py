@@ -1,6 +1,6 @@
 """Training examples: a hidden pair among the candidates that serving would find, with signals that never saw it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -68,9 +68,8 @@ def make_lists(examples: Examples, tables: Arrays, repeats: bool, rng: np.random
     }
 
 
-def joined(lists: Iterable[Arrays]) -> Arrays:
-    parts = list(lists)
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def joined(parts: Sequence[Arrays]) -> Arrays:
+    return {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
 
 
 def _query(users: NDArray[np.int32], histories: NDArray[np.int32]) -> Query:
