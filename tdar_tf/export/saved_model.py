@@ -41,8 +41,7 @@ def export_model(
         check_weights(folder)
         check_ops(folder)
         write_manifest(folder, {"k": k, "about": dict(about or {})})
-        requests = example_requests(model.catalogue)
-        write_warmup(folder, [Call(name, inputs, model.call(name, inputs)) for name, inputs in requests])
+        write_warmup(folder, _own_answers(model))
         check_answers(folder)
 
     try:
@@ -50,3 +49,13 @@ def export_model(
     except (OSError, tf.errors.OpError) as error:
         cause = re.sub(r"\{\{.*?\}\} | \[Op:\w+\]", "", str(error).partition("\n")[0])
         raise InputError(f"Cannot export to {base}: {cause}. Each numbered version there is still whole.") from error
+
+
+def _own_answers(model: Recommender) -> list[Call]:
+    """Without optimising the graphs, which for so few calls would take far longer than it saves."""
+    before = tf.config.optimizer.get_experimental_options()
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    try:
+        return [Call(name, inputs, model.call(name, inputs)) for name, inputs in example_requests(model.catalogue)]
+    finally:
+        tf.config.optimizer.set_experimental_options(before)
