@@ -51,8 +51,15 @@ class PairModel(Model):
         user = self.user_encoder(batch["user"], batch, training=training)
         items = self.item_encoder(batch["items"], batch, training=training)
         signals = {"signals": batch["signals"]} if "signals" in batch else {}
-        logits = self.interaction(user.joined(), items.joined(), training=training, **signals)
-        return Scored(tf.cast(logits, tf.float32), user, items, batch)
+        logits = [self.interaction(*both, training=training, **signals) for both in self._operands(user, items)]
+        return Scored(tf.cast(tf.add_n(logits), tf.float32), user, items, batch)
+
+    def _operands(self, user: Encoded, items: Encoded) -> list[tuple[tf.Tensor, tf.Tensor]]:
+        """An inner product is the sum of its halves', which spares joining them and the gradient of fixed text."""
+        if type(self.interaction) is InnerProduct and user.text.shape[-1] == items.text.shape[-1]:
+            halves = (user.embedding, items.embedding), (user.text, items.text)
+            return [half for half in halves if half[0].shape[-1] != 0]
+        return [(user.joined(), items.joined())]
 
     def call(self, batch: Batch, training: bool = False) -> tf.Tensor:
         """Logits `[B, C]`."""
