@@ -54,7 +54,9 @@ def cost(command: str, folder: str) -> list[str]:
     """With a cache of its own, which starts empty."""
     started = time.perf_counter()
     arguments = [sys.executable, "-m", "tdar_tf.cli", *command.split()]
-    process = subprocess.Popen(arguments, cwd=folder, env=os.environ | {"TDAR_CACHE": tempfile.mkdtemp(dir=folder)}, stdout=sys.stderr)
+    process = subprocess.Popen(
+        arguments, cwd=folder, env=os.environ | {"TDAR_CACHE": tempfile.mkdtemp(dir=folder)}, stdout=sys.stderr
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"tdar {command} failed")
