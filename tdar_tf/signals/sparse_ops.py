@@ -75,5 +75,8 @@ class Profile:
 
     def overlap(self, rows: Entries, row_count: tf.Tensor) -> tf.Tensor:
         """`[row_count, batch, channels]`: the inner products with each of the `rows`."""
-        local = rows._replace(columns=tf.gather(self._places, rows.columns))
+        places = tf.gather(self._places, rows.columns)
+        # Few of the entries meet a single query's, and each costs far more in the product than here.
+        meeting = tf.reshape(tf.where(places > 0), [-1])
+        local = Entries(*(tf.gather(part, meeting) for part in rows._replace(columns=places)))
         return tf.reshape(sparse_times(csr(*local, row_count, self._values), self._values), self.shape)
