@@ -39,14 +39,10 @@ def in_blocks(matrix: Sparse) -> dict[str, NDArray[Any]]:
     return {"starts": starts, "columns": columns, "weights": weights}
 
 
-def inverse_lengths(matrix: Any) -> Dense:
-    """One over each row's length, or 0 for an empty row."""
-    lengths = np.sqrt((matrix * matrix).sum(axis=1))
-    return np.divide(1, lengths, out=np.zeros(len(lengths), np.float32), where=lengths > 1e-6)
-
-
 def unit_rows(matrix: Any) -> Any:
-    return diagonal(inverse_lengths(matrix)) @ matrix
+    """An empty row stays empty."""
+    lengths = np.sqrt((matrix * matrix).sum(axis=1))
+    return diagonal(np.divide(1, lengths, out=np.zeros(len(lengths), np.float32), where=lengths > 1e-6)) @ matrix
 
 
 def top_per_row(matrix: Sparse, count: int, merit: NDArray[Any] | None = None) -> Sparse:

@@ -28,7 +28,7 @@ SIGNALS = {
     "together": Signal("steps", True, "the share of the history items' fans who liked it too"),
     "factors": Signal("factors", False, "the history's spectral factors times the item's"),
     "broad_factors": Signal("factors", False, "the cosine of the leading ones"),
-    "history_words": Signal("words", True, "key words shared with the history's reviews, weighted by attention"),
+    "history_words": Signal("words", True, "words shared with the history's reviews, weighted by attention"),
     "own_words": Signal("words", True, "the same, with the user's own reviews"),
     "topics": Signal("topics", False, "cosine of its topics with the history's"),
     "near_topics": Signal("topics", False, "the same, with each item's topics blended with its neighbours'"),
@@ -46,6 +46,6 @@ SIGNALS = {
     "trend_leaning": Signal("time", False, "as `popularity_leaning`, for `trend`"),
     "short_trend_leaning": Signal("time", False, "the same for `short_trend`"),
     "age_leaning": Signal("time", False, "the same for `age`"),
-    "latest_step": Signal("time", True, "as `one_step`, with the history's newest items counting most"),
+    "latest_step": Signal("time", True, "as `one_step`, for the history's newest items"),
     "latest_topics": Signal("time", False, "as `near_topics`, for the history's newest items"),
 }

@@ -19,7 +19,6 @@ from tdar_tf.training.batches import BatchSource, DomainBatches, PairBatches
 from tdar_tf.training.stage import fit_stage
 from tdar_tf.training.validation import Validation
 
-NEEDS_SOURCE = frozenset({"dann", "recdan", "lstm"})
 NEEDS_SEQUENCES = frozenset({"conn", "recdan", "lstm"})
 
 Ready = tuple[Model, BatchSource]
