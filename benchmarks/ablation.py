@@ -16,12 +16,12 @@ import numpy as np
 import polars as pl
 
 from benchmarks.table import print_cells
+from tdar_tf.cache import Workspace
 from tdar_tf.config import SignalGroup
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.reading import read_domain
-from tdar_tf.pipeline.recipe import fit
-from tdar_tf.pipeline.stages import Workspace
 from tdar_tf.presets import load_settings
+from tdar_tf.recipes.fit import fit
 from tdar_tf.retrieval import frames
 
 SPLIT_SEED = 10

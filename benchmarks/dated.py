@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.table import print_cells
+from tdar_tf.cache import Workspace
 from tdar_tf.data.reading import read_domain
 from tdar_tf.data.splitting import Split, split_domain
 from tdar_tf.evaluation.evaluate import evaluate
 from tdar_tf.evaluation.metrics import HEADLINE
 from tdar_tf.evaluation.statistics import estimate
-from tdar_tf.pipeline.recipe import fit
-from tdar_tf.pipeline.stages import Workspace
 from tdar_tf.presets import load_settings
+from tdar_tf.recipes.fit import fit
 from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.popularity import PopularityScorer
 from tdar_tf.retrieval.recommender import Recommender

@@ -13,8 +13,8 @@ from benchmarks.factors import TOPICS, interactions
 from benchmarks.serving import measure
 from benchmarks.table import Row, best_time
 from tdar_tf.layers.tfrs import load_tfrs
-from tdar_tf.pipeline.run import Run
 from tdar_tf.retrieval.contract import DEFAULT_K, MAX_BATCH
+from tdar_tf.runs.run import Run
 
 USERS, ITEMS, PAIRS, WORDS = 40_000, 100_000, 500_000, 12
 

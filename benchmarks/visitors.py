@@ -11,13 +11,13 @@ import numpy as np
 import polars as pl
 
 from benchmarks.table import print_cells
+from tdar_tf.cache import Workspace
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.reading import read_domain
 from tdar_tf.evaluation.metrics import ranking_metrics
 from tdar_tf.evaluation.statistics import estimate
-from tdar_tf.pipeline.recipe import fit
-from tdar_tf.pipeline.stages import Workspace
 from tdar_tf.presets import load_settings
+from tdar_tf.recipes.fit import fit
 from tdar_tf.retrieval.contract import DEFAULT_K, MAX_BATCH, join_ids, request
 from tdar_tf.retrieval.recommender import Recommender
 

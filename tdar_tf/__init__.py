@@ -11,19 +11,19 @@ if TYPE_CHECKING:
     from tdar_tf.models.tcf import TCF
     from tdar_tf.models.tdar import TDAR
     from tdar_tf.models.tmn import TMN
-    from tdar_tf.pipeline.run import Run, load
-    from tdar_tf.pipeline.train import train
+    from tdar_tf.runs.run import Run, load
+    from tdar_tf.runs.train import train
 
 __all__ = ["TCF", "TDAR", "TMN", "InputError", "Run", "load", "train"]
 
 _MODULES = {
     "InputError": "errors",
-    "Run": "pipeline.run",
+    "Run": "runs.run",
     "TCF": "models.tcf",
     "TDAR": "models.tdar",
     "TMN": "models.tmn",
-    "load": "pipeline.run",
-    "train": "pipeline.train",
+    "load": "runs.run",
+    "train": "runs.train",
 }
 
 

@@ -13,7 +13,7 @@ from tdar_tf.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-    from tdar_tf.pipeline.run import Run
+    from tdar_tf.runs.run import Run
 
 logger = logging.getLogger(__name__)
 

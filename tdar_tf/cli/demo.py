@@ -25,7 +25,7 @@ def demo(
 
 def _demo(folder: Path) -> None:
     from tdar_tf.data.generated import generate_items, generate_reviews
-    from tdar_tf.pipeline.train import train
+    from tdar_tf.runs.train import train
 
     target = generate_reviews(reviews=3000, users=500, items=200, shop="music")
     source = generate_reviews(reviews=8000, users=400, items=200, shop="films", seed=1)
@@ -33,7 +33,7 @@ def _demo(folder: Path) -> None:
     run = train(target, source, out=folder / "run", items=generate_items(200, shop="music"))
     say(*run.summary, "")
 
-    from tdar_tf.cli.rows import as_frame
+    from tdar_tf.cli.queries import as_frame
     from tdar_tf.retrieval.contract import request
     from tdar_tf.serving.client import Client
     from tdar_tf.serving.server import serve

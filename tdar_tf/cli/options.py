@@ -10,7 +10,7 @@ from tdar_tf.cli.command import with_options
 from tdar_tf.data.files import check_files, existing_file
 
 if TYPE_CHECKING:
-    from tdar_tf.pipeline.run import Run
+    from tdar_tf.runs.run import Run
 
 RunArgument = Annotated[Path, Argument(metavar="RUN", help="The folder that `tdar train` wrote.")]
 
@@ -69,10 +69,10 @@ def check_given(*data: Sequence[str] | None) -> None:
 
 def open_run(folder: Path) -> "Run":
     """Refuses a missing or damaged run before the slower imports."""
-    from tdar_tf.pipeline.run_folder import RunFolder
+    from tdar_tf.runs.run_folder import RunFolder
 
     stored = RunFolder.open(folder)
-    from tdar_tf.pipeline.run import Run
+    from tdar_tf.runs.run import Run
 
     return Run(stored, {})
 

@@ -51,7 +51,7 @@ def train(
     """
     options.check_given(target, source, items)
     changes = options.changes_from(assignments, seed, vectors, reading=reading)
-    from tdar_tf.pipeline.train import train
+    from tdar_tf.runs.train import train
 
     run = train(target, source, out=out, items=items, config=config, settings=changes, overwrite=overwrite)
     say(*run.summary, f"The report is {out / 'report.html'}")
@@ -61,7 +61,7 @@ def evaluate(run: options.RunArgument, as_json: options.Json = False) -> None:
     """Rank the whole catalogue for the test users, beside popularity."""
     opened = options.open_run(run)
     from tdar_tf.evaluation.metrics import CUTOFFS
-    from tdar_tf.pipeline.figures import setup_lines
+    from tdar_tf.runs.figures import setup_lines
 
     figures = opened.evaluate()
     if as_json:

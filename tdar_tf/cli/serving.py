@@ -93,7 +93,7 @@ def query(
     as_json: options.Json = False,
 ) -> None:
     """Call a running server, the embedded one or TF Serving, over gRPC."""
-    from tdar_tf.cli.rows import as_frame, choose_signature
+    from tdar_tf.cli.queries import as_frame, choose_signature
     from tdar_tf.retrieval import contract
 
     if k is not None:

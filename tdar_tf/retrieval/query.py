@@ -6,6 +6,8 @@ import tensorflow as tf
 
 NOBODY = -1
 NO_ITEM = -1
+# What a list is for: a person, "like this item", or "bought with this basket".
+FOR_PERSON, LIKE_THIS, BOUGHT_WITH = range(3)
 
 
 class Query(NamedTuple):
@@ -17,8 +19,14 @@ class Query(NamedTuple):
             It is capped; the Recommender keeps the complete list for masking.
         words: ragged int32 `[B, None]`, the vocabulary ids of the request's free text, with repeats. A known
             user's own words are not here: a scorer that needs them holds them by `user`.
+        sent: ragged int32 `[B, None]`, the distinct items of the request's own history, also those that the user had.
+        repeats: bool `[B]`, whether the row's `items` may be in its list.
+        purpose: int32 `[B]`, `FOR_PERSON`, `LIKE_THIS` or `BOUGHT_WITH`. For the last two, `items` is the subject.
     """
 
     user: tf.Tensor
     items: tf.RaggedTensor
     words: tf.RaggedTensor
+    sent: tf.RaggedTensor | None = None
+    repeats: tf.Tensor | None = None
+    purpose: tf.Tensor | None = None

@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from tdar_tf.retrieval.query import NO_ITEM, NOBODY, Query
+from tdar_tf.retrieval.query import NO_ITEM, NOBODY
 from tdar_tf.retrieval.tables import ragged
 from tdar_tf.signals.evidence import Arrays
 from tdar_tf.signals.names import SIGNALS
-from tdar_tf.signals.people import People, in_groups, retrieval_table
+from tdar_tf.signals.people import People, Query, in_groups, retrieval_table
 from tdar_tf.signals.reading import Pairs
 from tdar_tf.signals.rows import Rows
 from tdar_tf.signals.sparse_ops import Tables

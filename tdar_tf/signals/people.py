@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import tensorflow as tf
 
-from tdar_tf.retrieval.query import NO_ITEM, Query
+from tdar_tf.retrieval.query import NO_ITEM
 from tdar_tf.retrieval.tables import first_values, in_chunks, pair_keys, rows_of
 from tdar_tf.signals.evidence import FACTS
 from tdar_tf.signals.sparse_ops import Entries, Profile, Tables
@@ -17,6 +18,12 @@ ITEM_CHANNELS = ("had", "one_step", "together", "strong_step", "latest_step")
 _RETRIEVAL_WEIGHTS = 1.0, 4.0, 3.0
 # A request's own words add this much to a logit for a perfect match of words, and of topics.
 REQUEST_WORDS, REQUEST_TOPICS = 12.0, 6.0
+
+
+class Query(NamedTuple):
+    user: tf.Tensor
+    items: tf.RaggedTensor
+    words: tf.RaggedTensor
 
 
 class People:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from tdar_tf.retrieval.query import NO_ITEM, NOBODY, Query
+from tdar_tf.retrieval.query import NO_ITEM, NOBODY
 from tdar_tf.retrieval.tables import first_values, ragged, row_ids
-from tdar_tf.signals.people import People, in_groups
+from tdar_tf.signals.people import People, Query, in_groups
 from tdar_tf.signals.sparse_ops import Tables, read_rows
 
 # Each is scored as a query of its own, so this bounds the cost of a long history.

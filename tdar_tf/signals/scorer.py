@@ -7,11 +7,11 @@ import tensorflow as tf
 
 from tdar_tf.layers.interactions import SignalInteraction
 from tdar_tf.retrieval.index import ExactIndex, Index, build_index, load_index
-from tdar_tf.retrieval.query import NO_ITEM, Query
+from tdar_tf.retrieval.query import NO_ITEM
 from tdar_tf.retrieval.scorer import Scorer
 from tdar_tf.retrieval.tables import in_chunks, pair_keys, stored
 from tdar_tf.signals.evidence import Arrays
-from tdar_tf.signals.people import People, in_groups, retrieval_table
+from tdar_tf.signals.people import People, Query, in_groups, retrieval_table
 from tdar_tf.signals.reading import Pairs
 from tdar_tf.signals.reasons import shared_words, strongest_item
 from tdar_tf.signals.scaling import scaled
@@ -55,13 +55,13 @@ class SignalScorer(Scorer):
         return self
 
     def score(self, query: Query, items: tf.Tensor) -> tf.Tensor:
-        return self._rescored(Query(*query), items, 0)[1]
+        return self._rescored(Query(*query[:3]), items, 0)[1]
 
     def candidates(self, query: Query, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         if self.item_count <= SCORE_ALL_UP_TO:
             return super().candidates(query, count)
         found, _ = self.index.search(self.user_vectors(query), count + EXTRA_BY_VECTOR)
-        return self._rescored(Query(*query), found, tf.minimum(count, ITEMS_AT_ONCE) + EXTRA_BY_STEPS)
+        return self._rescored(Query(*query[:3]), found, tf.minimum(count, ITEMS_AT_ONCE) + EXTRA_BY_STEPS)
 
     def user_vectors(self, query: Query) -> tf.Tensor:
         return People(self._read(), query).retrieval_vectors()

@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tdar_tf.cache import Workspace
 from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
+from tdar_tf.digests import digest
 from tdar_tf.evaluation.evaluate import evaluate
-from tdar_tf.pipeline.digests import digest
-from tdar_tf.pipeline.stages import Workspace
 from tdar_tf.presets import changed
 from tdar_tf.study.job import Choices, Job, Measure
 from tdar_tf.study.models import Model

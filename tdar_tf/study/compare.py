@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tdar_tf.cache import Workspace
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.files import Data
 from tdar_tf.data.writing import write_frame
@@ -16,8 +17,7 @@ from tdar_tf.evaluation.report import Report, write_report
 from tdar_tf.evaluation.report.breakdowns import by_cutoff
 from tdar_tf.evaluation.report.page import Section, Table, write_figure
 from tdar_tf.evaluation.report.results import standings
-from tdar_tf.pipeline.inputs import read_inputs, read_source
-from tdar_tf.pipeline.stages import Workspace
+from tdar_tf.runs.inputs import read_inputs, read_source
 from tdar_tf.study.bench import Bench
 from tdar_tf.study.entry import Entry, enter, results_frame
 from tdar_tf.study.folder import presets_for, studying

@@ -15,13 +15,13 @@ from tdar_tf.presets import changed
 from tdar_tf.study.job import SEQUENCE_FEATURES, SEQUENCE_TOKENS, Job
 
 if TYPE_CHECKING:
-    from tdar_tf.pipeline.fitted import Fitted
-    from tdar_tf.pipeline.paper import Side
+    from tdar_tf.recipes.fitted import Fitted
+    from tdar_tf.recipes.paper import Side
 
 
 def by_recipe(job: Job) -> Fitted:
     """As `train` does. Under the paper's settings that is TDAR, or TCF without a source."""
-    from tdar_tf.pipeline.recipe import fit
+    from tdar_tf.recipes.fit import fit
 
     return fit(job.settings, job.train, job.validation, job.source, job.workspace)
 
@@ -36,7 +36,7 @@ def baseline(job: Job) -> Fitted:
     """Until tuned, a baseline has the rate, penalty and size that the settings give TCF."""
     from tdar_tf.models.baselines.fit import NEEDS_SEQUENCES, fit_baseline
     from tdar_tf.models.baselines.inputs import BaselineData, BaselineSettings
-    from tdar_tf.pipeline.paper import vocabulary_of
+    from tdar_tf.recipes.paper import vocabulary_of
 
     settings, training = job.settings, job.settings.training
     target, source = _sides(job)
@@ -98,7 +98,7 @@ def text_distance(job: Job) -> float:
 
 
 def _accuracy(job: Job, *stopped_rates: str) -> float:
-    from tdar_tf.pipeline.paper import fit_tdar
+    from tdar_tf.recipes.paper import fit_tdar
 
     source, target = _source_and_target(job)
     stopped = changed(job.settings, {f"tdar.{rate}": 0 for rate in stopped_rates})
@@ -113,14 +113,14 @@ def _with_words(features: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _fitted(scorer: object, words: pl.Series, curves: dict[str, dict[str, list[float]]]) -> Fitted:
-    from tdar_tf.pipeline.fitted import Fitted
+    from tdar_tf.recipes.fitted import Fitted
 
     return Fitted(scorer, words, curves, choices={}, after={})
 
 
 def _sides(job: Job) -> tuple[Side, Side | None]:
-    from tdar_tf.pipeline.paper import sides
-    from tdar_tf.pipeline.training_stage import Trainer
+    from tdar_tf.recipes.paper import sides
+    from tdar_tf.recipes.trainer import Trainer
 
     trainer = Trainer(job.workspace, job.settings.training, job.train, job.validation, job.settings.seed)
     return sides(job.settings, trainer, job.source)

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tdar_tf.config import Settings
+from tdar_tf.digests import digest
 from tdar_tf.errors import InputError
-from tdar_tf.pipeline.digests import digest
-from tdar_tf.pipeline.folder import claim
 from tdar_tf.presets import changed, load_settings, read_yaml
+from tdar_tf.runs.claim import claim
 from tdar_tf.text.pretrained import check_vectors
 
 # Models can only be compared on the same rows.

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from tdar_tf.cache import Workspace
 from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
-from tdar_tf.pipeline.stages import Workspace
 
 # What tuning decides. A name with a dot is a setting of the recipe; one without belongs to a baseline.
 Choices = dict[str, Any]

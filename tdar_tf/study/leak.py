@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from scipy import sparse
 
 from tdar_tf.data.domain import Domain
-from tdar_tf.pipeline.digests import digest
+from tdar_tf.digests import digest
 from tdar_tf.study.bench import Bench
 
 

@@ -14,7 +14,7 @@ from tdar_tf.study.grids import Space, Step, budgeted
 from tdar_tf.study.job import Job
 
 if TYPE_CHECKING:
-    from tdar_tf.pipeline.fitted import Fitted
+    from tdar_tf.recipes.fitted import Fitted
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from tdar_tf.cache import Workspace
 from tdar_tf.data.files import Data
 from tdar_tf.errors import InputError
-from tdar_tf.pipeline.inputs import read_inputs
-from tdar_tf.pipeline.stages import Workspace
 from tdar_tf.presets import load_settings, write_settings
+from tdar_tf.runs.inputs import read_inputs
 from tdar_tf.study.bench import Bench
 from tdar_tf.study.folder import presets_for, studying
 from tdar_tf.study.job import SEQUENCE_TOKENS, Choices

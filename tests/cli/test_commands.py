@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from tdar_tf.pipeline.run import Run
+from tdar_tf.runs.run import Run
 
 USER = "music-fan-3"
 

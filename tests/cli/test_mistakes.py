@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.pipeline.store_run import STORED
+from tests.runs.store_run import STORED
 
 RUN = str(STORED / "format-1")
 TRAIN = ["train", "--out", "run", "--target"]

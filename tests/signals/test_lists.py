@@ -5,8 +5,8 @@ import pytest
 from scipy import sparse
 
 from tdar_tf.data.generated import generate_reviews
-from tdar_tf.pipeline.folds import folds
 from tdar_tf.presets import load_settings
+from tdar_tf.recipes.folds import folds
 from tdar_tf.signals import lists as lists_module
 from tdar_tf.signals.evidence import gather_evidence
 from tdar_tf.signals.lists import Examples, make_lists

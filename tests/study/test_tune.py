@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tdar_tf.pipeline.inputs import read_inputs
-from tdar_tf.pipeline.stages import Workspace
+from tdar_tf.cache import Workspace
 from tdar_tf.presets import load_settings
+from tdar_tf.runs.inputs import read_inputs
 from tdar_tf.study import fitting
 from tdar_tf.study.bench import DIVERGED, Bench
 from tdar_tf.study.models import MODELS

@@ -42,8 +42,8 @@ def signal_tdar():
     import numpy as np
 
     from tdar_tf.models.tdar import TDAR
-    from tdar_tf.pipeline.ranking_stages import Learner
     from tdar_tf.presets import load_settings
+    from tdar_tf.recipes.ranking_stages import Learner
     from tdar_tf.signals.names import SIGNALS
     from tdar_tf.training.batches import DomainBatches
 
@@ -70,7 +70,7 @@ def fit(name, strategy, folder=None, callbacks=()):
     import keras
 
     from tdar_tf.layers.interactions import MLP
-    from tdar_tf.training import stage
+    from tdar_tf.training import fitting
     from tests.models import shops
 
     with strategy.scope():
@@ -87,7 +87,7 @@ def fit(name, strategy, folder=None, callbacks=()):
     if folder:
         # Each process is given its own paths to write to, which shows who wrote.
         callbacks.append(keras.callbacks.ModelCheckpoint(folder / f"{name}-{os.environ['RANK']}.keras"))
-        callbacks.append(stage.Backup(folder / name / "backup.npz", selection := stage.Selection("none", 9)))
+        callbacks.append(fitting.Backup(folder / name / "backup.npz", selection := fitting.Selection("none", 9)))
         callbacks.insert(0, selection)
     history = model.fit(
         batches, epochs=3, steps_per_epoch=2, validation_data=validation, callbacks=callbacks, verbose=0
@@ -114,7 +114,7 @@ def mirrored(folder):
 def worker(folder):
     import keras
 
-    from tdar_tf.training import stage
+    from tdar_tf.training import fitting
     from tdar_tf.training.strategy import barrier, choose_strategy
 
     def die(epoch, logs):
@@ -123,7 +123,7 @@ def worker(folder):
             if os.environ["RANK"] == "1":
                 os.kill(os.getpid(), signal.SIGKILL)
 
-    strategy, stage.BACKUP_SECONDS = choose_strategy(), 0
+    strategy, fitting.BACKUP_SECONDS = choose_strategy(), 0
     if (folder / "tdar" / "backup.npz").exists():
         fit_and_store("tdar", strategy, folder)
     else:

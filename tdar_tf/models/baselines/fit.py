@@ -16,7 +16,7 @@ from tdar_tf.models.pair import PairModel
 from tdar_tf.models.tcf import TCF
 from tdar_tf.models.tdar import TDAR
 from tdar_tf.training.batches import BatchSource, DomainBatches, PairBatches
-from tdar_tf.training.stage import fit_stage
+from tdar_tf.training.fitting import fit_stage
 from tdar_tf.training.validation import Validation
 
 NEEDS_SEQUENCES = frozenset({"conn", "recdan", "lstm"})

@@ -1,0 +1,82 @@
+"""Reading what a run trains on."""
+
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+from tdar_tf.cache import SOURCE_SEED, Workspace
+from tdar_tf.config import ReadSettings, Settings
+from tdar_tf.data.domain import Domain
+from tdar_tf.data.files import Data, content_digest
+from tdar_tf.data.filtering import sample_users
+from tdar_tf.data.reading import read_domain
+from tdar_tf.data.splitting import Split, split_domain
+from tdar_tf.data.storage import load_domain, save_domain
+from tdar_tf.data.summary import Summary
+from tdar_tf.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+class Inputs(NamedTuple):
+    target: Domain
+    split: Split
+    source: Domain | None
+    summaries: dict[str, Summary]
+
+
+def read_inputs(
+    target: Data,
+    source: "Data | None",
+    items: "Data | None",
+    settings: Settings,
+    workspace: Workspace,
+    sequence_tokens: int = 0,
+    source_pairs: int | None = None,
+) -> Inputs:
+    summaries = {}
+    logger.info("Reading the target")
+    target_domain, summaries["target"] = read_domain(
+        target, settings.target, items, settings.seed, sequence_tokens=sequence_tokens
+    )
+    _show(summaries["target"])
+    split = split_domain(target_domain, settings.split, settings.seed, settings.repeats)
+    source_domain = None
+    if source is not None:
+        logger.info("Reading the source")
+        source_domain, summaries["source"] = read_source(
+            source, settings.source, workspace, sequence_tokens, source_pairs
+        )
+        _show(summaries["source"])
+        if len(source_domain.pairs) < summaries["source"].interactions:
+            logger.info("  a sample of %s of its interactions is used (signals.source_pairs)", f"{source_pairs:,}")
+    return Inputs(target_domain, split, source_domain, summaries)
+
+
+def read_source(
+    data: Data, settings: ReadSettings, workspace: Workspace, sequence_tokens: int = 0, pairs: int | None = None
+) -> tuple[Domain, Summary]:
+    """Through the shared cache, keyed by the content, so that one source serves many targets.
+
+    Only a sample of `pairs` is kept, but the summary is of the whole.
+    """
+
+    content = content_digest(data)
+
+    def build(folder: Path) -> None:
+        try:
+            domain, summary = read_domain(data, settings, seed=SOURCE_SEED, sequence_tokens=sequence_tokens)
+        except InputError as error:
+            raise InputError(f"In the source: {error}") from error
+        if content_digest(data) != content:
+            raise InputError("The source changed while it was being read. Give the command again once it is whole.")
+        save_domain(sample_users(domain, pairs, SOURCE_SEED), folder)
+        (folder / "summary.json").write_text(summary.model_dump_json(), encoding="utf-8")
+
+    folder = workspace.stage("source-rows", [content, settings, sequence_tokens, pairs], build, shared=True).folder
+    return load_domain(folder), Summary.model_validate_json((folder / "summary.json").read_bytes())
+
+
+def _show(summary: Summary) -> None:
+    for line in summary.lines():
+        logger.info("  %s", line)

@@ -1,0 +1,163 @@
+"""A finished run, opened for use. TensorFlow loads only once a model is asked for something."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from tdar_tf.config import Settings
+from tdar_tf.errors import InputError
+from tdar_tf.export.versions import check_base
+from tdar_tf.presets import read_yaml, validated
+from tdar_tf.retrieval import frames
+from tdar_tf.retrieval.contract import DEFAULT_K, check_k
+from tdar_tf.retrieval.frames import Ids
+from tdar_tf.runs.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from tdar_tf.retrieval.recommender import Recommender
+
+
+def load(folder: str | Path, custom_objects: Mapping[str, type] | None = None) -> "Run":
+    """Opens a run. `custom_objects` names the class of your own interaction layer, if Keras has not registered it."""
+    return Run(RunFolder.open(Path(folder)), custom_objects or {})
+
+
+class Run:
+    """What `train` and `load` return. Answers are polars frames.
+
+        run = tdar.load("runs/shop")
+        run.recommend(["A2X9"], k=10)
+        run.recommend(history=["B0002E1G5C"], text="warm tube amp for blues")
+        run.export("models/shop")
+
+    Attributes:
+        metrics: the figures and facts that `train` recorded, as in metrics.json.
+        summary: the lines that `train` ended with.
+    """
+
+    def __init__(self, stored: RunFolder, custom_objects: Mapping[str, type]) -> None:
+        self._stored, self._custom_objects = stored, custom_objects
+        self.folder = stored.path
+        with stored.reading("metrics.json") as metrics:
+            self.metrics: dict[str, Any] = json.loads(metrics.read_bytes())
+        self.summary: list[str] = self.metrics.pop("summary")
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The resolved settings. Serving reads none of them, so a run outlives a change to the recipe's."""
+        with self._stored.reading("config.yaml") as config:
+            return validated(Settings, read_yaml(config))
+
+    @cached_property
+    def evaluated(self) -> "Recommender":
+        """The model that never saw a held-out row."""
+        return self._model("models/evaluated")
+
+    @cached_property
+    def served(self) -> "Recommender":
+        """The model refitted on all rows, or the evaluated one where the recipe does not refit."""
+        return self._model("models/served") if self.metrics["refit"] else self.evaluated
+
+    def recommend(
+        self,
+        users: Ids | None = None,
+        k: int = DEFAULT_K,
+        *,
+        history: Ids | None = None,
+        text: str = "",
+        allow: Ids | None = None,
+        deny: Ids | None = None,
+        include_seen: bool = False,
+        reasons: bool = False,
+    ) -> pl.DataFrame:
+        """`user_id, rank, item_id, score`, then `fallback`, any `title`, and with `reasons` the `words` and `because`.
+
+        With no `users`, `history` and `text` describe one visitor. With them, `history` is their fresh items.
+        """
+        check_k(k)
+        return frames.recommend(
+            self.served,
+            users,
+            k=k,
+            history=history,
+            text=text,
+            allow=allow,
+            deny=deny,
+            include_seen=include_seen,
+            reasons=reasons,
+        )
+
+    def similar(self, items: Ids, k: int = DEFAULT_K) -> pl.DataFrame:
+        """`query_id, rank, item_id, score, fallback`: the items most like each of `items`."""
+        check_k(k)
+        return frames.similar(self.served, items, k)
+
+    def score(self, users: Ids, items: Ids) -> pl.DataFrame:
+        """`user_id, item_id, score, fallback` for each pair."""
+        return frames.score(self.served, users, items)
+
+    def user_vectors(self, users: Ids | None = None) -> pl.DataFrame:
+        """`user_id, vector`, for all users by default."""
+        return frames.user_vectors(self.served, users)
+
+    def item_vectors(self, items: Ids | None = None) -> pl.DataFrame:
+        """`item_id, vector`, for all items by default."""
+        return frames.item_vectors(self.served, items)
+
+    def evaluate(self) -> dict[str, Any]:
+        """Ranks the whole catalogue for every test user, with the evaluated model and with popularity."""
+        from tdar_tf.data.storage import load_domain
+        from tdar_tf.evaluation.evaluate import evaluate
+        from tdar_tf.runs.figures import figures
+        from tdar_tf.runs.models import by_popularity
+
+        with self._stored.reading("held_out") as held_out:
+            validation, test = load_domain(held_out / "validation"), load_domain(held_out / "test")
+        model, popularity = (
+            evaluate(each, test, exclude=validation, max_users=test.user_count)
+            for each in (self.evaluated, by_popularity(self.evaluated))
+        )
+        return figures(model, popularity) | {name: self.metrics[name] for name in ("split", "vectors", "max_words")}
+
+    def export(
+        self,
+        base: str | Path,
+        *,
+        k: int = DEFAULT_K,
+        available: Sequence[str] | None = None,
+        keep: int | None = None,
+        at_least: Mapping[str, float] | None = None,
+    ) -> Path:
+        """Writes the served model to `base/<next version>/`, and returns that folder.
+
+        Args:
+            k: the length of `serving_default`'s lists.
+            available: the only items that may be in any answer.
+            keep: how many versions stay in `base`, this one included.
+            at_least: test figures under which the run is refused, such as `{"ndcg@10": 0.05}`.
+        """
+        check_k(k)
+        check_base(base)
+        self._require(at_least or {})
+        from tdar_tf.export.saved_model import export_model
+
+        about = {name: self.metrics[name] for name in ("metrics", "vectors", "max_words")}
+        return export_model(self.served, base, k=k, available=available, keep=keep, about=about)
+
+    def _require(self, floors: Mapping[str, float]) -> None:
+        measured = self.metrics["metrics"]
+        for name, floor in floors.items():
+            if name not in measured:
+                raise InputError(f"There is no figure {name!r}. The figures are {', '.join(measured)}.")
+            if not measured[name] >= floor:
+                raise InputError(f"Nothing was exported: the run's {name} is {measured[name]:.4f}, under {floor:g}.")
+
+    def _model(self, name: str) -> "Recommender":
+        from tdar_tf.runs.models import load_model
+
+        with self._stored.reading(name) as folder:
+            return load_model(folder, self.metrics["repeats"], self._custom_objects)

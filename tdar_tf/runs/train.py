@@ -1,0 +1,77 @@
+"""From review files to a finished run. Everything that can be wrong with the input shows before TensorFlow loads."""
+
+import tempfile
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tdar_tf.cache import Workspace
+from tdar_tf.data.files import Data, check_files
+from tdar_tf.presets import load_settings
+from tdar_tf.recipes.extensions import Callbacks, Extensions
+from tdar_tf.runs import run_folder
+from tdar_tf.runs.inputs import read_inputs
+from tdar_tf.runs.run import Run, load
+from tdar_tf.text.pretrained import check_vectors
+from tdar_tf.training.cluster import is_chief
+
+if TYPE_CHECKING:
+    import keras
+
+
+def train(
+    target: Data,
+    source: "Data | None" = None,
+    *,
+    out: str | Path,
+    items: "Data | None" = None,
+    config: str | Path | None = None,
+    settings: Mapping[str, object] | None = None,
+    seed: int | None = None,
+    vectors: str | Path | None = None,
+    callbacks: Callbacks = (),
+    interaction: "keras.layers.Layer | None" = None,
+    overwrite: bool = False,
+) -> Run:
+    """Selects a model on validation rows, measures it on test rows, refits it for serving, and writes the run.
+
+        run = tdar.train(target="shop.csv", source="films.json.gz", out="runs/shop")
+        print(*run.summary, sep="\\n")
+
+    Args:
+        target, source: files, globs or frames of reviews: the catalogue to recommend from, and a denser one.
+        out: the run's folder. If an earlier call left it unfinished, training resumes.
+        items: the target's titles and descriptions.
+        config: a preset's name or a YAML file.
+        settings: single changes, such as `{"training.epochs": 20}`. `seed` and `vectors` are short for two of them.
+        callbacks: Keras callbacks, copied for each stage, or a function that makes them from the stage's name.
+        interaction: a Keras layer that takes a user `[B, D]` and items `[B, C, D]`, and gives scores `[B, C]`.
+        overwrite: replace a finished run in `out`. It stays whole until the new one is.
+    """
+    out = Path(out)
+    shorthands = {key: value for key, value in (("seed", seed), ("text.vectors", vectors)) if value is not None}
+    resolved = load_settings(config, {**(settings or {}), **shorthands})
+    for data in (target, source, items):
+        check_files(data)
+    check_vectors(resolved.text.vectors)
+    run_folder.check_writable(out, overwrite)
+    extensions = Extensions(callbacks, interaction)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        source_pairs = resolved.signals.source_pairs if extensions.reads_signals(resolved) else None
+        inputs = read_inputs(target, source, items, resolved, Workspace(Path(scratch)), source_pairs=source_pairs)
+
+        with run_folder.writing(out, overwrite) if is_chief() else nullcontext() as draft:
+            from tdar_tf.runs.fits import fit_all
+            from tdar_tf.runs.results import write_results
+            from tdar_tf.training.strategy import barrier
+
+            work = out / run_folder.UNFINISHED
+            workspace = Workspace(work, logs=draft / "logs") if draft else Workspace(work, scratch=Path(scratch))
+            fits = fit_all(inputs, resolved, extensions, workspace)
+            barrier()  # Finishing deletes the stages, so the other workers must be done with them.
+            if draft:
+                write_results(draft, out.resolve().name, inputs, resolved, fits)
+    barrier()
+    return load(out, extensions.custom_objects())
