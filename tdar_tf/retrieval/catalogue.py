@@ -20,7 +20,7 @@ class Catalogue:
         user_ids, item_ids: sorted strings; a position is the integer id.
         titles: one string an item, empty where none was given.
         words: the vocabulary, in id order.
-        pairs: `user`, `item` and `liked`, by user and then newest first.
+        pairs: `user`, `item` and `liked`, by user and then by each pair's latest row, newest first.
     """
 
     user_ids: pl.Series
@@ -31,7 +31,8 @@ class Catalogue:
 
     @classmethod
     def from_domain(cls, domain: Domain, words: Sequence[str] | pl.Series = ()) -> "Catalogue":
-        pairs = newest_first(domain.pairs)
+        latest = domain.reviews.group_by("pair").agg(pl.col("time").max()).sort("pair")["time"]
+        pairs = newest_first(domain.pairs.with_columns(latest))
         vocabulary = pl.Series(values=words, dtype=pl.String)
         return cls(domain.user_ids, domain.item_ids, domain.titles, vocabulary, pairs.select("user", "item", "liked"))
 

@@ -15,25 +15,10 @@ from tdar_tf.retrieval.tables import (
     pair_keys,
     ragged,
     row_ids,
-    rows_of,
     spans,
     stored,
     take,
 )
-
-
-class FreshQuery(Query):
-    """A query that also says, as int64 `[B]`, how many of each row's first items came with the request."""
-
-    fresh: tf.Tensor | None = None
-
-    def with_fresh(self, fresh: tf.Tensor) -> "FreshQuery":
-        self.fresh = fresh
-        return self
-
-    def select(self, rows: tf.Tensor) -> "FreshQuery":
-        items, words = (rows_of(lists, rows) for lists in (self.items, self.words))
-        return FreshQuery(tf.gather(self.user, rows), items, words).with_fresh(tf.gather(self.fresh, rows))
 
 
 class Histories(tf.Module):
@@ -57,10 +42,13 @@ class Histories(tf.Module):
             for part in (pairs, pairs.filter(~pl.col("liked")))
         )
 
-    def query(self, user: tf.Tensor, given: tf.RaggedTensor, words: tf.RaggedTensor) -> FreshQuery:
+    def query(
+        self, user: tf.Tensor, given: tf.RaggedTensor, words: tf.RaggedTensor, repeats: tf.Tensor, purpose: tf.Tensor
+    ) -> Query:
         """Puts the request's new items before the stored ones. Someone with no liked row becomes `NOBODY`."""
+        given = distinct(given)
         seen, _ = find(tf.convert_to_tensor(self.keys), pair_keys(tf.gather(user, row_ids(given)), given.values))
-        fresh = distinct(keep_values(given, ~seen))
+        fresh = keep_values(given, ~seen)
         recent = self.recent.rows(user + 1)
         fresh_count = tf.minimum(fresh.row_lengths(), self.cap)
         recent_count = recent.row_lengths()
@@ -70,7 +58,8 @@ class Histories(tf.Module):
         splits, positions = spans(tf.reshape(starts, [-1]), tf.reshape(lengths, [-1]))
         values = tf.gather(tf.concat([fresh.values, recent.values], 0), positions)
         items = ragged(values, splits[::2])
-        return FreshQuery(tf.where(recent_count > 0, user, NOBODY), items, words).with_fresh(fresh_count)
+        user = tf.where(recent_count > 0, user, NOBODY)
+        return Query(user, items, words, first_values(given, self.cap), repeats, purpose, fresh_count)
 
     def hides(self, user: tf.Tensor, items: tf.Tensor, include_seen: tf.Tensor) -> tf.Tensor:
         """`[B, C]`, true for a seen item, or only for a disliked one where `include_seen` is set."""
@@ -89,5 +78,5 @@ def is_stranger(query: Query) -> tf.Tensor:
 
 def fresh_items(query: Query) -> tf.RaggedTensor:
     """The items that no stored vector accounts for: all of a visitor's, and those that a user's request added."""
-    added = query.fresh if isinstance(query, FreshQuery) and query.fresh is not None else 0
+    added = 0 if query.fresh is None else query.fresh
     return first_values(query.items, tf.where(query.user < 0, query.items.row_lengths(), added))

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from tdar_tf.retrieval.tables import rows_of
+
 NOBODY = -1
 NO_ITEM = -1
 # What a list is for: a person, "like this item", or "bought with this basket".
@@ -16,12 +18,14 @@ class Query(NamedTuple):
     Attributes:
         user: int32 `[B]`, the user's row, or `NOBODY` for someone with no training row.
         items: ragged int32 `[B, None]`, distinct liked items: fresh ones, then the stored history, newest first.
-            It is capped; the Recommender keeps the complete list for masking.
+            It is capped at `Scorer.max_history`; the Recommender keeps the complete list for masking.
         words: ragged int32 `[B, None]`, the vocabulary ids of the request's free text, with repeats. A known
             user's own words are not here: a scorer that needs them holds them by `user`.
         sent: ragged int32 `[B, None]`, the distinct items of the request's own history, also those that the user had.
+            It has the same cap.
         repeats: bool `[B]`, whether the row's `items` may be in its list.
         purpose: int32 `[B]`, `FOR_PERSON`, `LIKE_THIS` or `BOUGHT_WITH`. For the last two, `items` is the subject.
+        fresh: int64 `[B]`, how many of the row's first `items` came with the request and are not stored.
     """
 
     user: tf.Tensor
@@ -30,3 +34,16 @@ class Query(NamedTuple):
     sent: tf.RaggedTensor | None = None
     repeats: tf.Tensor | None = None
     purpose: tf.Tensor | None = None
+    fresh: tf.Tensor | None = None
+
+
+NUMBERS, FLAGS = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.bool)
+LISTS = tf.RaggedTensorSpec([None, None], tf.int32)
+QUERY_SPEC = Query(NUMBERS, LISTS, LISTS, LISTS, FLAGS, NUMBERS, tf.TensorSpec([None], tf.int64))
+
+
+def select(query: Query, rows: tf.Tensor) -> Query:
+    """These rows of a query that has all its fields, as the Recommender's have."""
+    return Query(
+        *(rows_of(part, rows) if isinstance(part, tf.RaggedTensor) else tf.gather(part, rows) for part in query)
+    )

@@ -10,12 +10,12 @@ from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.contract import NO_SCORE
 from tdar_tf.retrieval.histories import Histories, is_stranger
 from tdar_tf.retrieval.popularity import PopularityScorer
-from tdar_tf.retrieval.query import NO_ITEM, Query
+from tdar_tf.retrieval.query import FLAGS, LISTS, NO_ITEM, NUMBERS, Query, select
 from tdar_tf.retrieval.scorer import Scorer
 from tdar_tf.retrieval.tables import distinct, find, pair_keys, row_ids, rows_of, stored, take
 
 MAX_PAIRS = 2**20
-FEWEST_CANDIDATES = 32
+FEWEST_CANDIDATES = 16
 # A row's job is `candidate count * _KINDS + its flags`, or 0 once it is answered. Rows with one job share a call.
 _LISTED, _STRANGER, _KINDS = 1, 2, 4
 
@@ -31,24 +31,23 @@ class Request(NamedTuple):
     deny: tf.RaggedTensor
     k: tf.Tensor
     include_seen: tf.Tensor
+    purpose: tf.Tensor
 
 
-_NUMBERS, _FLAGS = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.bool)
-_LISTS = tf.RaggedTensorSpec([None, None], tf.int32)
-_REQUEST = Request(_NUMBERS, _LISTS, _LISTS, _FLAGS, _LISTS, _LISTS, _NUMBERS, _FLAGS)
+_REQUEST = Request(NUMBERS, LISTS, LISTS, FLAGS, LISTS, LISTS, NUMBERS, FLAGS, NUMBERS)
 
 
-class Ranker(tf.Module):
+class TopK(tf.Module):
     """Asks the scorer for candidates, twice as many each round, until `k` survive the filters.
 
     How many a row asks for depends on that row alone, so even an approximate scorer answers it the same in any batch.
     """
 
-    def __init__(self, scorer: Scorer, catalogue: Catalogue, available: NDArray[np.bool_], max_history: int) -> None:
+    def __init__(self, scorer: Scorer, catalogue: Catalogue, available: NDArray[np.bool_]) -> None:
         super().__init__()
         self.scorer = scorer
         self.popular = PopularityScorer(catalogue.popularity)
-        self.histories = Histories(catalogue, max_history)
+        self.histories = Histories(catalogue, scorer.max_history)
         # The first place answers for NO_ITEM.
         self.available = stored(np.append(False, available), tf.bool)
         self.available_share = float(available.mean())
@@ -59,7 +58,9 @@ class Ranker(tf.Module):
 
     def _rank(self, request: Request) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Items and scores `[B, largest k]`, and `[B]` flags for the rows that popularity answered."""
-        query = self.histories.query(request.user, request.history, request.words)
+        query = self.histories.query(
+            request.user, request.history, request.words, request.include_seen, request.purpose
+        )
         stranger = is_stranger(query)
         allow = distinct(request.allow)
         denied = _denied_keys(request)
@@ -69,7 +70,7 @@ class Ranker(tf.Module):
             job = tf.reduce_max(jobs)
             count = tf.cast(job // _KINDS, tf.int32)
             rows = tf.reshape(tf.where(tf.equal(jobs, job)), [-1])[: self._rows_per_call(count)]
-            found, values = self._candidates(job, count, query.select(rows), rows_of(allow, rows))
+            found, values = self._candidates(job, count, select(query, rows), rows_of(allow, rows))
             complete = _has_flag(job, _LISTED) | (count >= item_count)
             found, values = _best_first(tf.where(self.is_available(found), found, NO_ITEM), values, count)
 
@@ -90,14 +91,17 @@ class Ranker(tf.Module):
             )
 
         shape = [tf.size(request.k), tf.maximum(tf.reduce_max(request.k), 0)]
-        start = self._first_jobs(request, stranger), tf.fill(shape, NO_ITEM), tf.fill(shape, NO_SCORE)
+        start = self._first_jobs(request, query, stranger), tf.fill(shape, NO_ITEM), tf.fill(shape, NO_SCORE)
         _, items, scores = tf.while_loop(lambda jobs, *_: tf.reduce_any(jobs > 0), answer_one_job, start)
         return items, scores, stranger
 
-    def _first_jobs(self, request: Request, stranger: tf.Tensor) -> tf.Tensor:
+    def _first_jobs(self, request: Request, query: Query, stranger: tf.Tensor) -> tf.Tensor:
         """The first power of two that holds a row's allow list, or else its `k` and all that it may lose."""
         lost = self.histories.hidden_count(request.user, request.include_seen)
-        lost += tf.cast(request.history.row_lengths() + request.deny.row_lengths(), tf.int32)
+        owned = request.history.row_lengths() - (query.items.row_lengths() if self.scorer.skips_history else 0)
+        lost += tf.cast(
+            tf.where(request.include_seen, tf.zeros_like(owned), owned) + request.deny.row_lengths(), tf.int32
+        )
         wanted = tf.cast(tf.math.ceil(tf.cast(request.k + lost, tf.float64) / self.available_share), tf.int64)
         wanted = tf.where(request.listed, request.allow.row_lengths(), wanted)
         ladder = FEWEST_CANDIDATES * 2 ** np.arange(32, dtype=np.int64)

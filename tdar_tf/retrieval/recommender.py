@@ -15,8 +15,8 @@ from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.histories import is_stranger
 from tdar_tf.retrieval.ids import IdTable
 from tdar_tf.retrieval.limits import within_limits
-from tdar_tf.retrieval.query import NO_ITEM, NOBODY, Query
-from tdar_tf.retrieval.ranking import Ranker, Request, finite
+from tdar_tf.retrieval.query import FOR_PERSON, LIKE_THIS, NO_ITEM, NOBODY, Query
+from tdar_tf.retrieval.ranking import Request, TopK, finite
 from tdar_tf.retrieval.scorer import Scorer
 from tdar_tf.retrieval.tables import first_values, keep_values, ragged
 from tdar_tf.retrieval.tokenize import tokenize
@@ -31,7 +31,6 @@ class Recommender(tf.Module):
         repeats: whether items that a user already liked may be recommended again.
         k: the length of a list whose request names none.
         available: the only items that may be recommended, or None for all.
-        max_history: how many of a user's newest items a scorer is told of. All of them stay masked.
 
     Example:
         recommender = Recommender(model.scorer(), Catalogue.from_domain(domain, vocabulary.words))
@@ -47,14 +46,13 @@ class Recommender(tf.Module):
         repeats: bool = False,
         k: int = contract.DEFAULT_K,
         available: Sequence[str] | None = None,
-        max_history: int = contract.MAX_HISTORY,
     ) -> None:
         super().__init__()
         contract.check_k(k)
         if scorer.item_count != len(catalogue.item_ids):
             raise ValueError(f"Expected a scorer of {len(catalogue.item_ids)} items, got {scorer.item_count}.")
         self.scorer, self.catalogue, self.repeats, self.k = scorer, catalogue, repeats, k
-        self.ranker = Ranker(scorer, catalogue, _availability(catalogue, available), max_history)
+        self.top_k = TopK(scorer, catalogue, _availability(catalogue, available))
         self.users, self.items, self.words = map(IdTable, (catalogue.user_ids, catalogue.item_ids, catalogue.words))
         # Tokenising is a large graph, so the signatures share one trace of it.
         self._word_ids = tf.function(
@@ -64,8 +62,7 @@ class Recommender(tf.Module):
 
     def for_export(self, k: int = contract.DEFAULT_K, available: Sequence[str] | None = None) -> "Recommender":
         """The same model with another default length and list of available items."""
-        cap = self.ranker.histories.cap
-        return Recommender(self.scorer, self.catalogue, repeats=self.repeats, k=k, available=available, max_history=cap)
+        return Recommender(self.scorer, self.catalogue, repeats=self.repeats, k=k, available=available)
 
     def top_items(
         self, user_rows: ArrayLike, k: int, also_exclude: sparse.csr_array | None = None
@@ -80,7 +77,7 @@ class Recommender(tf.Module):
                 denied = also_exclude[users[rows]]
                 values, splits = denied.indices.astype(np.int32), denied.indptr.astype(np.int64)
                 request = request._replace(deny=ragged(values, splits))
-            items[rows], scores[rows], _ = self.ranker.rank(request)
+            items[rows], scores[rows], _ = self.top_k.rank(request)
         return items, scores
 
     def signatures(self) -> dict[str, Any]:
@@ -125,6 +122,7 @@ class Recommender(tf.Module):
             listed=tf.not_equal(lists["allow"], ""),
             k=tf.where(k > 0, k, self.k),
             include_seen=include_seen | self.repeats,
+            purpose=tf.fill(tf.shape(k), FOR_PERSON),
             **{name: self._item_lists(joined) for name, joined in lists.items()},
         )
         return self._ranked(request)
@@ -133,13 +131,14 @@ class Recommender(tf.Module):
         items = self.items.find(item_id)
         history = keep_values(ragged(items, tf.range(tf.size(items, tf.int64) + 1)), items >= 0)
         request = self._plain_request(tf.fill(tf.shape(items), NOBODY), self.k)
-        return self._ranked(request._replace(history=history, deny=history, k=tf.where(k > 0, k, self.k)))
+        request = request._replace(include_seen=tf.fill(tf.shape(k), False), purpose=tf.fill(tf.shape(k), LIKE_THIS))
+        return self._ranked(request._replace(history=history, k=tf.where(k > 0, k, self.k)))
 
     def _score(self, user_id: tf.Tensor, item_id: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        query = self.ranker.histories.query(self.users.find(user_id), _empty_lists(user_id), _empty_lists(user_id))
+        query = self._person(user_id, _empty_lists(user_id), _empty_lists(user_id))
         items, available = self._pair_items(item_id)
         fallback = is_stranger(query)
-        scores = tf.where(fallback[:, None], self.ranker.popular.score(query, items), self.scorer.score(query, items))
+        scores = tf.where(fallback[:, None], self.top_k.popular.score(query, items), self.scorer.score(query, items))
         return tf.where(available, finite(scores[:, 0]), contract.NO_SCORE), fallback, available
 
     def _explain(self, item_id: tf.Tensor, **person: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -161,22 +160,26 @@ class Recommender(tf.Module):
         return tf.where(available[:, None], self.scorer.item_vectors(items[:, 0]), 0.0), available
 
     def _ranked(self, request: Request) -> tuple[tf.Tensor, ...]:
-        items, scores, fallback = self.ranker.rank(request)
+        items, scores, fallback = self.top_k.rank(request)
         return self.items.name(items), scores, fallback
 
     def _plain_request(self, user: tf.Tensor, k: int) -> Request:
         empty, shape = _empty_lists(user), tf.shape(user)
         lists = dict.fromkeys(("history", "words", "allow", "deny"), empty)
         flags = {"listed": tf.fill(shape, False), "include_seen": tf.fill(shape, self.repeats)}
-        return Request(user=user, k=tf.fill(shape, k), **lists, **flags)
+        return Request(user=user, k=tf.fill(shape, k), purpose=tf.fill(shape, FOR_PERSON), **lists, **flags)
 
     def _query(self, user_id: tf.Tensor, history: tf.Tensor, text: tf.Tensor) -> Query:
-        return self.ranker.histories.query(self.users.find(user_id), self._item_lists(history), self._word_ids(text))
+        return self._person(user_id, self._item_lists(history), self._word_ids(text))
+
+    def _person(self, user_id: tf.Tensor, history: tf.RaggedTensor, words: tf.RaggedTensor) -> Query:
+        repeats, purpose = (tf.fill(tf.shape(user_id), value) for value in (self.repeats, FOR_PERSON))
+        return self.top_k.histories.query(self.users.find(user_id), history, words, repeats, purpose)
 
     def _pair_items(self, item_id: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Items `[B, 1]` that a scorer accepts, and `[B]` flags for those that are real and available."""
         items = self.items.find(item_id)
-        return tf.maximum(items, 0)[:, None], self.ranker.is_available(items)
+        return tf.maximum(items, 0)[:, None], self.top_k.is_available(items)
 
     def _item_lists(self, joined: tf.Tensor) -> tf.RaggedTensor:
         places, names, _ = tf.raw_ops.StringSplit(input=joined, delimiter=contract.SEPARATOR)

@@ -31,10 +31,16 @@ def test_a_saved_catalogue_is_the_same_in_a_folder_named_like_a_glob(catalogue, 
     assert all(value.equals(getattr(loaded, name)) for name, value in vars(catalogue).items())
 
 
+def test_an_item_bought_again_moves_to_the_front_of_the_history():
+    rows = {"user_id": ["ann"] * 3, "item_id": ["a", "b", "a"], "date": ["2024-01-01", "2024-01-02", "2024-01-03"]}
+    assert Catalogue.from_domain(read_domain(pl.DataFrame(rows), ReadSettings())[0]).pairs["item"].to_list() == [0, 1]
+
+
 def test_a_query_holds_fresh_items_then_the_newest_liked_ones_up_to_the_cap(catalogue):
     given = tf.ragged.constant([[], [4, 0, 4, 2], [4, 3, 2, 1], [1], [3, 3]], tf.int32)
-    query = Histories(catalogue, cap=3).query(tf.constant([0, 0, 1, 2, -1]), given, given)
+    query = Histories(catalogue, cap=3).query(tf.constant([0, 0, 1, 2, -1]), given, given, None, None)
     assert query.items.to_list() == [[1, 0, 3], [4, 1, 0], [4, 3, 2], [1], [3]]
+    assert query.sent.to_list() == [[], [4, 0, 2], [4, 3, 2], [1], [3]]
     assert query.fresh.numpy().tolist() == [0, 1, 3, 1, 1]
     assert query.user.numpy().tolist() == [0, 0, 1, -1, -1]
 

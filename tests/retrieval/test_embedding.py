@@ -67,7 +67,7 @@ def test_copied_variables_change_the_lists_with_no_new_trace():
     for old, new in zip(recommender.scorer.variables, EmbeddingScorer(-users, items).variables, strict=True):
         old.assign(new)
     assert recommender.top_items([0], 1)[0] == [[2]]
-    assert recommender.ranker.rank.experimental_get_tracing_count() == 1
+    assert recommender.top_k.rank.experimental_get_tracing_count() == 1
 
 
 class Crossed(keras.layers.Layer):

@@ -142,9 +142,24 @@ def test_candidates_widen_only_when_too_few_survive():
     scorer, seen = ShortlistScorer(table), np.eye(2, 1000, dtype=bool)
     recommender = Recommender(scorer, catalogue_of(seen), available=[item_id(item) for item in range(600)])
     assert recommender.top_items([0], 3)[0].tolist() == [[1, 2, 3]]
-    assert scorer.largest.numpy() == 32
+    assert scorer.largest.numpy() == 16
     assert recommender.top_items([1], 3)[0].tolist() == [[599, 598, 597]]
     assert scorer.largest.numpy() == 512
+
+
+def test_a_scorer_that_skips_the_history_is_not_asked_for_more_on_its_account():
+    class Skipping(ShortlistScorer):
+        max_history, skips_history = 500, True
+
+        def score(self, query, items):
+            owned = tf.reduce_any(query.items.to_tensor(-1)[:, None] == items[:, :, None], axis=2)
+            return tf.where(owned & ~query.repeats[:, None], -1.0, super().score(query, items))
+
+    scorer = Skipping(np.arange(1000, 0, -1, dtype=np.float32)[None])
+    recommender = Recommender(scorer, catalogue_of(np.arange(1000)[None] < 400))
+    assert listed(ask(recommender, user_id=user_id(0), history=item_list(range(400, 450)))) == list(range(450, 460))
+    assert listed(ask(recommender, user_id=user_id(0), include_seen=True)) == list(range(10))
+    assert scorer.largest.numpy() == 16
 
 
 def test_top_items_is_the_default_signature_with_more_exclusions(plain):
@@ -159,7 +174,7 @@ def test_top_items_is_the_default_signature_with_more_exclusions(plain):
     items, scores = plain.top_items(range(USERS), contract.DEFAULT_K)
     assert [listed(default, user) for user in range(USERS)] == [row[row >= 0].tolist() for row in items]
     np.testing.assert_array_equal(default["score"], scores)
-    assert plain.ranker.rank.experimental_get_tracing_count() == 1
+    assert plain.top_k.rank.experimental_get_tracing_count() == 1
 
 
 def test_similar_items_leave_out_the_item_even_with_repeats_and_obey_availability(limited):
