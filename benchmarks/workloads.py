@@ -22,7 +22,8 @@ def domain_of(rows: int) -> Domain:
     users, items = interactions(rows, rows, PAIRS_A_ROW * rows).nonzero()
     ids, empty = pl.Series(np.arange(rows)).cast(pl.String).str.zfill(9), sparse.csr_array((0, 0), dtype=np.float32)
     pairs = pl.DataFrame({"user": users, "item": items, "liked": True})
-    return Domain(ids, ids, ids, pairs, pl.DataFrame(), empty, empty, ids[:0], np.zeros((0, 0), np.int32))
+    none = pl.DataFrame()
+    return Domain(ids, ids, ids, ids, none, pairs, none, none, empty, empty, ids[:0], np.zeros((0, 0), np.int32))
 
 
 def random_rows(rows: int, width: int) -> NDArray[np.float32]:

@@ -16,7 +16,8 @@ RunArgument = Annotated[Path, Argument(metavar="RUN", help="The folder that `tda
 
 Target = Annotated[list[str], Option(metavar="FILE...", help="Reviews or orders of the catalogue to recommend from.")]
 Source = Annotated[list[str] | None, Option(metavar="FILE...", help="Reviews of a denser domain to learn from.")]
-Items = Annotated[list[str] | None, Option(metavar="FILE...", help="The target's titles and descriptions.")]
+Items = Annotated[list[str] | None, Option(metavar="FILE...", help="The target's titles, descriptions and attributes.")]
+SourceItems = Annotated[list[str] | None, Option(metavar="FILE...", help="The source's titles and descriptions.")]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder to write. Unfinished work in it is resumed.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace finished results, once the new ones are whole.")]
 

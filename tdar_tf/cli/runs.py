@@ -37,6 +37,7 @@ def train(
     out: options.Out,
     source: options.Source = None,
     items: options.Items = None,
+    source_items: options.SourceItems = None,
     config: options.Config = None,
     assignments: options.Set = None,
     seed: options.Seed = None,
@@ -49,11 +50,20 @@ def train(
 
     The reading options are the target's. The source takes the same ones as settings: --set source.encoding=cp1252.
     """
-    options.check_given(target, source, items)
+    options.check_given(target, source, items, source_items)
     changes = options.changes_from(assignments, seed, vectors, reading=reading)
     from tdar_tf.runs.train import train
 
-    run = train(target, source, out=out, items=items, config=config, settings=changes, overwrite=overwrite)
+    run = train(
+        target,
+        source,
+        out=out,
+        items=items,
+        source_items=source_items,
+        config=config,
+        settings=changes,
+        overwrite=overwrite,
+    )
     say(*run.summary, f"The report is {out / 'report.html'}")
 
 

@@ -26,6 +26,7 @@ def tune(
     trials: Annotated[int | None, Option(min=1, metavar="N", help="Search at random for this many trials.")] = None,
     repeats: Annotated[int, Option(min=1, metavar="N", help="Seeds for each trial. The paper uses 5.")] = 1,
     items: options.Items = None,
+    source_items: options.SourceItems = None,
     config: options.Config = None,
     assignments: options.Set = None,
     seed: options.Seed = None,
@@ -39,11 +40,11 @@ def tune(
     It follows the paper's protocol for TDAR, or for TCF without a source. With --minutes it tunes the default recipe.
     """
     given = locals()
-    options.check_given(target, source, items)
+    options.check_given(target, source, items, source_items)
     changes = options.changes_from(assignments, seed, vectors, reading=reading)
     from tdar_tf.study.tune import tune
 
-    passed = ("out", "model", "minutes", "trials", "repeats", "items", "config", "overwrite")
+    passed = ("out", "model", "minutes", "trials", "repeats", "items", "source_items", "config", "overwrite")
     tuned = tune(target, source, changes=changes, **{name: given[name] for name in passed})
     say(
         f"{tuned.title} reaches {tuned.metric.upper()} {tuned.score:.4f} on the validation rows, with:",
@@ -63,6 +64,9 @@ def compare(
     repeats: Annotated[int, Option(min=1, metavar="N", help="Seeds for each model.")] = 3,
     trials: Annotated[int, Option(min=1, metavar="N", help="Settings that each model tries. 1 is untuned.")] = 1,
     items: options.Items = None,
+    source_items: Annotated[
+        list[str] | None, Option(metavar="FILE...", help="Titles and descriptions: a file or glob for each source.")
+    ] = None,
     config: Annotated[str | None, Option(metavar="NAME|FILE", help="The split, and the paper's models.")] = None,
     assignments: options.Set = None,
     seed: options.Seed = None,
@@ -76,11 +80,11 @@ def compare(
     With no --models, the default recipe and the paper's ten models run.
     """
     given = locals()
-    options.check_given(target, source, items)
+    options.check_given(target, source, items, source_items)
     changes = options.changes_from(assignments, seed, vectors, reading=reading)
     from tdar_tf.study.compare import compare
 
-    passed = ("out", "models", "repeats", "trials", "items", "config", "overwrite")
+    passed = ("out", "models", "repeats", "trials", "items", "source_items", "config", "overwrite")
     _show(compare(target, _labelled(source or []), changes=changes, **{name: given[name] for name in passed}), out)
 
 

@@ -10,6 +10,10 @@ Names = Mapping[str, tuple[str, ...]]
 """Each role's usual names, in tiers. The first tier with a match decides, and two matches in it are ambiguous."""
 
 SKIP = "none"
+LIST_MARK = "\x1f"
+"""Stands between the parts of a list once it is a text cell."""
+OTHER = "other "
+"""Before its name, the role of a column of the items that may be an attribute."""
 
 _ITEM = (
     "parentasin",
@@ -38,11 +42,16 @@ REVIEW_NAMES: Names = {
 ITEM_NAMES: Names = {
     "item": (*_ITEM, "id"),
     "title": ("title producttitle itemtitle", "name productname itemname"),
-    "description": ("description productdescription itemdescription", "text body summary overview"),
+    "description": ("description productdescription itemdescription", "text body summary overview plot synopsis"),
     "features": ("features", "feature"),
     "categories": ("categories", "category", "genres", "genre"),
     "brand": ("brand",),
 }
+# Amounts, addresses, and figures that sum up sales or reviews, which would tell of held-out rows.
+_NO_ATTRIBUTE = re.compile(
+    r"price|^cost|url$|^link|image|^videos$|rating|rank$|^sales|sold$|reviews|(?<!dis)count$|^also|^related|^similar"
+    r"|^bought|^details$|^item$|^unnamed|^index$|^$"
+)
 
 
 class Layout:
@@ -88,13 +97,21 @@ class Layout:
                 self.found.setdefault(role, set()).add(names[matches[0]])
             elif role in self.required:
                 raise self.refusal(f"Found no {role} column{self._called(role)}", role, names)
-        return places
+        return places if self.has_options else places | self._others(names, places)
+
+    def _others(self, names: Sequence[str], places: dict[str, int]) -> dict[str, int]:
+        used = {place for role, place in places.items() if role not in ("categories", "brand")}
+        return {
+            OTHER + name.strip(): place
+            for place, name in enumerate(names)
+            if place not in used and not _NO_ATTRIBUTE.search(plain(name))
+        }
 
     def check_found(self, *roles: str) -> None:
         """After the last table: one of them had each of these roles, and each column that was named."""
         for role in (*self.named, *roles):
-            found = {_plain(name) for name in self.found.get(role, ())}
-            if not found or (role in self.named and _plain(self.named[role]) not in found):
+            found = {plain(name) for name in self.found.get(role, ())}
+            if not found or (role in self.named and plain(self.named[role]) not in found):
                 raise self.refusal(f"Found no {role} column{self._called(role)}", role, list(self.offered))
 
     def refusal(self, cause: str, role: str, names: Sequence[str]) -> InputError:
@@ -106,13 +123,13 @@ class Layout:
         return f" called {self.named[role]!r}" if role in self.named else ""
 
     def _matches(self, role: str, names: Sequence[str]) -> list[int]:
-        plain = [_plain(name) for name in names]
+        spelled = [plain(name) for name in names]
         if (wanted := self.named.get(role)) in names:
             return [place for place, name in enumerate(names) if name == wanted]
-        taken = {_plain(name) for name in self.named.values()}
-        tiers = [{_plain(wanted)} if wanted else set(), *(set(tier.split()) - taken for tier in self.usual[role])]
+        taken = {plain(name) for name in self.named.values()}
+        tiers = [{plain(wanted)} if wanted else set(), *(set(tier.split()) - taken for tier in self.usual[role])]
         for tier in tiers:
-            if matches := [place for place, name in enumerate(plain) if name in tier]:
+            if matches := [place for place, name in enumerate(spelled) if name in tier]:
                 return matches
         return []
 
@@ -122,5 +139,5 @@ def option(setting: str) -> str:
     return f"--{setting.replace('_', '-')} (for a source, --set source.{setting}=...)"
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())

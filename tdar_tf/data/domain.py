@@ -12,19 +12,24 @@ from tdar_tf.data.counts import ones_at, positions, recolumn, renumber, sum_rows
 from tdar_tf.data.files import digest
 
 PARTS = ("train", "validation", "test")
+NO_VIEWS = pl.DataFrame(schema={"user": pl.Int32, "item": pl.Int32, "time": pl.Int64})
 
 
 @dataclass(frozen=True)
 class Domain:
-    """Everything is sorted, so the order of a file's rows changes nothing. No raw text is held.
+    """Everything is sorted, so the order of a file's rows changes nothing. No review's text is held.
 
     Attributes:
         user_ids, item_ids: sorted strings; a position is the integer id. `item_ids` includes unreviewed items.
         titles: one string an item, empty where none was given.
+        descriptions: likewise, without markup and cut to 600 characters.
+        attributes: one row an item, and one String column an attribute; no columns if there is none. A cell is "" or
+            the item's values, joined by `attributes.SEPARATOR`.
         pairs: one row a distinct pair, sorted: `user` and `item` (Int32), `liked` (Boolean), `time` (the first
             date in Int64 seconds, or null) and `split` (the earliest of "train", "validation", "test", or null).
         reviews: one row a review or purchase: `pair` (Int32 row of `pairs`), `time`, `liked` (null without a
             rating) and `split`.
+        views: one row a look at an item, or a cart, sorted: `user`, `item` and `time`. They make no pair.
         review_words: counts, reviews by terms.
         item_words: counts in titles and descriptions, items by terms.
         terms: the sorted words that occur in `review_words` or `item_words`.
@@ -34,8 +39,11 @@ class Domain:
     user_ids: pl.Series
     item_ids: pl.Series
     titles: pl.Series
+    descriptions: pl.Series
+    attributes: pl.DataFrame
     pairs: pl.DataFrame
     reviews: pl.DataFrame
+    views: pl.DataFrame
     review_words: sparse.csr_array
     item_words: sparse.csr_array
     terms: pl.Series
@@ -82,14 +90,20 @@ class Domain:
     def compact(self) -> "Domain":
         """Without the users and items that have no pair. Integer ids change."""
         users, items = self.pairs["user"].unique().sort(), self.pairs["item"].unique().sort()
+
+        def renumbered(rows: pl.DataFrame) -> pl.DataFrame:
+            rows = rows.with_columns(user=positions(rows["user"], users), item=positions(rows["item"], items))
+            return rows.drop_nulls(["user", "item"])
+
         return replace(
             self,
             user_ids=self.user_ids.gather(users),
             item_ids=self.item_ids.gather(items),
             titles=self.titles.gather(items),
-            pairs=self.pairs.with_columns(
-                user=positions(self.pairs["user"], users), item=positions(self.pairs["item"], items)
-            ),
+            descriptions=self.descriptions.gather(items),
+            attributes=self.attributes.select(pl.all().gather(items)),
+            pairs=renumbered(self.pairs),
+            views=renumbered(self.views),
             item_words=self.item_words[items.to_numpy()],
         ).with_used_terms()
 
@@ -118,6 +132,12 @@ class Domain:
         """Ones, users by items, for all pairs."""
         return ones_at(self.pairs["user"], self.pairs["item"], (self.user_count, self.item_count))
 
+    def optional_tables(self) -> dict[str, pl.DataFrame]:
+        """Those of `descriptions`, `attributes` and `views` that hold anything. A run of format 1 has none."""
+        described = self.descriptions.to_frame() if (self.descriptions != "").any() else pl.DataFrame()
+        tables = {"descriptions": described, "attributes": self.attributes, "views": self.views}
+        return {name: table for name, table in tables.items() if not table.is_empty()}
+
     def fingerprint(self) -> str:
         """A digest of the content."""
         return self._fingerprint
@@ -125,13 +145,18 @@ class Domain:
     @cached_property
     def _fingerprint(self) -> str:
         labels = [series.to_frame("value") for series in (self.user_ids, self.item_ids, self.titles, self.terms)]
-        tables = [frame.write_csv().encode() for frame in (*labels, self.pairs, self.reviews)]
+        frames = *labels, self.pairs, self.reviews, *self.optional_tables().values()
+        tables = [frame.write_csv().encode() for frame in frames]
         arrays = [
             array
             for counts in (self.review_words, self.item_words)
             for array in (np.asarray(counts.indptr, np.int64), np.asarray(counts.indices, np.int32), counts.data)
         ]
         return digest([*tables, self.sequences.tobytes(), *(array.data for array in arrays)])
+
+
+def no_texts(name: str, count: int) -> pl.Series:
+    return pl.repeat("", count, dtype=pl.String, eager=True).alias(name)
 
 
 def merge_pairs(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tdar_tf.data import limits
-from tdar_tf.data.columns import Layout
+from tdar_tf.data.columns import LIST_MARK, Layout
 from tdar_tf.data.files import digest
 from tdar_tf.errors import InputError
 
@@ -60,7 +60,9 @@ def cell_text(value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, list | tuple | np.ndarray):
-        return " ".join(filter(None, map(cell_text, value)))
+        return LIST_MARK.join(filter(None, map(cell_text, value)))
+    if isinstance(value, bool):
+        return str(value).lower()
     return str(value).removesuffix(".0")
 
 

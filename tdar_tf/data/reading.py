@@ -9,7 +9,7 @@ from tdar_tf.config import ReadSettings
 from tdar_tf.data.columns import Layout
 from tdar_tf.data.counting import WordCounts
 from tdar_tf.data.counts import no_words, positions
-from tdar_tf.data.domain import Domain, merge_pairs
+from tdar_tf.data.domain import NO_VIEWS, Domain, merge_pairs, no_texts
 from tdar_tf.data.files import Data, check_files
 from tdar_tf.data.filtering import k_core, thin
 from tdar_tf.data.items import add_items
@@ -93,9 +93,12 @@ def _assemble(rows: pl.DataFrame, words: WordCounts) -> Domain:
     return Domain(
         user_ids=user_ids,
         item_ids=item_ids,
-        titles=pl.repeat("", len(item_ids), eager=True).alias("title"),
+        titles=no_texts("title", len(item_ids)),
+        descriptions=no_texts("description", len(item_ids)),
+        attributes=pl.DataFrame(),
         pairs=pairs,
         reviews=reviews,
+        views=NO_VIEWS,
         review_words=words.counts[order],
         item_words=no_words(len(item_ids), len(words.terms)),
         terms=words.terms,

@@ -1,6 +1,7 @@
 """Training, validation and test rows."""
 
 import logging
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,11 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tdar_tf.config import SplitSettings
-from tdar_tf.data.domain import PARTS, Domain
+from tdar_tf.data.domain import NO_VIEWS, PARTS, Domain, no_texts
 from tdar_tf.errors import InputError
 
 Method = Literal["column", "time", "random"]
-Parts = NDArray[np.int64]
+PartOfReview = NDArray[np.int64]
 """For each review, its place in `PARTS`."""
 
 TRAIN, VALIDATION, TEST = range(3)
@@ -22,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 class Split(NamedTuple):
-    """Three Domains with the same id maps. Only `train` has words."""
+    """Three Domains with the same id maps. Only `train` has words, descriptions, attributes and views."""
 
     train: Domain
     validation: Domain
@@ -49,9 +50,10 @@ def split_domain(domain: Domain, settings: SplitSettings | None = None, seed: in
     else:
         parts = _at_random(domain, settings, seed)
     kept = np.full(len(parts), True) if repeats else parts == _first_parts(domain, parts)[domain.reviews["pair"]]
-    wordless = domain.without_words()
+    undescribed = no_texts("description", domain.item_count)
+    wordless = replace(domain.without_words(), descriptions=undescribed, attributes=pl.DataFrame(), views=NO_VIEWS)
     split = Split(
-        domain.keep_reviews(parts == TRAIN),
+        replace(domain.keep_reviews(parts == TRAIN), views=_training_views(domain, parts, method)),
         wordless.keep_reviews(kept & (parts == VALIDATION)),
         wordless.keep_reviews(kept & (parts == TEST)),
         method,
@@ -63,6 +65,18 @@ def split_domain(domain: Domain, settings: SplitSettings | None = None, seed: in
                 "Give more rows, lower min_rating, or choose another split.method."
             )
     return split
+
+
+def _training_views(domain: Domain, parts: PartOfReview, method: Method) -> pl.DataFrame:
+    """A view foretells a purchase, so only those from before the cut are kept, or else those of no held-out pair."""
+    if domain.views.is_empty():
+        return domain.views
+    held_out = domain.rows().filter(parts != TRAIN)
+    pair = pl.col("user").cast(pl.Int64) * domain.item_count + pl.col("item")
+    is_safe = ~pair.is_in(held_out.select(pair).to_series().implode())
+    if method == "time":
+        is_safe = (pl.col("time") < held_out["time"].min()).fill_null(is_safe)
+    return domain.views.filter(is_safe)
 
 
 def _choose_method(domain: Domain, settings: SplitSettings) -> Method:
@@ -83,20 +97,20 @@ def _held_out_sizes(pairs: int, settings: SplitSettings) -> tuple[int, int]:
     return max(1, round(pairs * settings.validation)), max(1, round(pairs * settings.test))
 
 
-def _first_parts(domain: Domain, parts: Parts) -> Parts:
+def _first_parts(domain: Domain, parts: PartOfReview) -> PartOfReview:
     first = np.full(len(domain.pairs), TEST)
     np.minimum.at(first, domain.reviews["pair"].to_numpy(), parts)
     return first
 
 
-def _at_random(domain: Domain, settings: SplitSettings, seed: int) -> Parts:
+def _at_random(domain: Domain, settings: SplitSettings, seed: int) -> PartOfReview:
     count = len(domain.pairs)
     validation, test = _held_out_sizes(count, settings)
     place = np.random.default_rng(seed).permutation(count)[domain.reviews["pair"]]
     return np.digitize(place, [count - validation - test, count - test])
 
 
-def _by_time(domain: Domain, settings: SplitSettings) -> Parts:
+def _by_time(domain: Domain, settings: SplitSettings) -> PartOfReview:
     """Cuts between moments, never inside one. A row with no date goes with its pair's last row, or to train."""
     moments, sizes = np.unique(domain.pairs["time"].drop_nulls().to_numpy(), return_counts=True)
     if not len(moments):
@@ -109,7 +123,7 @@ def _by_time(domain: Domain, settings: SplitSettings) -> Parts:
     return np.digitize(times["time"].to_numpy(), starts)
 
 
-def _by_column(domain: Domain, settings: SplitSettings, seed: int) -> Parts:
+def _by_column(domain: Domain, settings: SplitSettings, seed: int) -> PartOfReview:
     """A row with no label goes with its pair's last part, or to train. Missing validation rows are drawn."""
     if domain.reviews["split"].is_null().all():
         raise InputError("split.method is `column`, but no row has a `split` of train, validation or test.")

@@ -67,7 +67,7 @@ def _checked(batches: Batches, layout: Layout) -> Batches:
         for column in cells:
             _check_cells(column, is_id=column.name in layout.required)
         if len(cells):
-            yield cells.select(list(layout.usual))
+            yield cells.select(*layout.usual, pl.exclude(layout.usual))
 
 
 def _check_cells(column: pl.Series, is_id: bool) -> None:

@@ -20,8 +20,9 @@ _DISPUTED = r"[\x{0897}\x{1C89}\x{1C8A}\x{A7CB}-\x{A7DC}\x{10000}-\x{1FFFF}]"
 
 Rules = tuple[tuple[str, str], ...]
 
+TAG = r"</?[A-Za-z][A-Za-z0-9:-]*(?:[ \t\r\n][^<>]*)?/?>|<![^<>]*>"
 MARKUP_RULES: Rules = (
-    (r"</?[A-Za-z][A-Za-z0-9:-]*(?:[ \t\r\n][^<>]*)?/?>|<![^<>]*>", " "),
+    (TAG, " "),
     (r"&([A-Za-z])(?:acute|grave|uml|circ|tilde|cedil|ring|slash);", r"\1"),
     (r"&(?:amp;)*(?:#[0-9A-Za-z]+|[A-Za-z][0-9A-Za-z]+);", " "),
 )

@@ -8,7 +8,6 @@ from tdar_tf.cache import SOURCE_SEED, Workspace
 from tdar_tf.config import ReadSettings, Settings
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.files import Data, content_digest
-from tdar_tf.data.filtering import sample_users
 from tdar_tf.data.reading import read_domain
 from tdar_tf.data.splitting import Split, split_domain
 from tdar_tf.data.storage import load_domain, save_domain
@@ -32,8 +31,10 @@ def read_inputs(
     settings: Settings,
     workspace: Workspace,
     sequence_tokens: int = 0,
-    source_pairs: int | None = None,
+    source_items: "Data | None" = None,
 ) -> Inputs:
+    if source is None and source_items is not None:
+        raise InputError("The source's items were given without a source. Add --source, or use --items for the target.")
     summaries = {}
     logger.info("Reading the target")
     target_domain, summaries["target"] = read_domain(
@@ -45,35 +46,29 @@ def read_inputs(
     if source is not None:
         logger.info("Reading the source")
         source_domain, summaries["source"] = read_source(
-            source, settings.source, workspace, sequence_tokens, source_pairs
+            source, settings.source, workspace, sequence_tokens, source_items
         )
         _show(summaries["source"])
-        if len(source_domain.pairs) < summaries["source"].interactions:
-            logger.info("  a sample of %s of its interactions is used (signals.source_pairs)", f"{source_pairs:,}")
     return Inputs(target_domain, split, source_domain, summaries)
 
 
 def read_source(
-    data: Data, settings: ReadSettings, workspace: Workspace, sequence_tokens: int = 0, pairs: int | None = None
+    data: Data, settings: ReadSettings, workspace: Workspace, sequence_tokens: int = 0, items: "Data | None" = None
 ) -> tuple[Domain, Summary]:
-    """Through the shared cache, keyed by the content, so that one source serves many targets.
-
-    Only a sample of `pairs` is kept, but the summary is of the whole.
-    """
-
-    content = content_digest(data)
+    """Through the shared cache, keyed by the content, so that one source serves many targets."""
+    content = [content_digest(data), content_digest(items)]
 
     def build(folder: Path) -> None:
         try:
-            domain, summary = read_domain(data, settings, seed=SOURCE_SEED, sequence_tokens=sequence_tokens)
+            domain, summary = read_domain(data, settings, items, SOURCE_SEED, sequence_tokens)
         except InputError as error:
             raise InputError(f"In the source: {error}") from error
-        if content_digest(data) != content:
+        if [content_digest(data), content_digest(items)] != content:
             raise InputError("The source changed while it was being read. Give the command again once it is whole.")
-        save_domain(sample_users(domain, pairs, SOURCE_SEED), folder)
+        save_domain(domain, folder)
         (folder / "summary.json").write_text(summary.model_dump_json(), encoding="utf-8")
 
-    folder = workspace.stage("source-rows", [content, settings, sequence_tokens, pairs], build, shared=True).folder
+    folder = workspace.stage("source-rows", [content, settings, sequence_tokens], build, shared=True).folder
     return load_domain(folder), Summary.model_validate_json((folder / "summary.json").read_bytes())
 
 

@@ -26,6 +26,7 @@ def train(
     *,
     out: str | Path,
     items: "Data | None" = None,
+    source_items: "Data | None" = None,
     config: str | Path | None = None,
     settings: Mapping[str, object] | None = None,
     seed: int | None = None,
@@ -42,7 +43,7 @@ def train(
     Args:
         target, source: files, globs or frames of reviews: the catalogue to recommend from, and a denser one.
         out: the run's folder. If an earlier call left it unfinished, training resumes.
-        items: the target's titles and descriptions.
+        items, source_items: the titles, descriptions and attributes of the target's items, and of the source's.
         config: a preset's name or a YAML file.
         settings: single changes, such as `{"training.epochs": 20}`. `seed` and `vectors` are short for two of them.
         callbacks: Keras callbacks, copied for each stage, or a function that makes them from the stage's name.
@@ -52,15 +53,14 @@ def train(
     out = Path(out)
     shorthands = {key: value for key, value in (("seed", seed), ("text.vectors", vectors)) if value is not None}
     resolved = load_settings(config, {**(settings or {}), **shorthands})
-    for data in (target, source, items):
+    for data in (target, source, items, source_items):
         check_files(data)
     check_vectors(resolved.text.vectors)
     run_folder.check_writable(out, overwrite)
     extensions = Extensions(callbacks, interaction)
 
     with tempfile.TemporaryDirectory() as scratch:
-        source_pairs = resolved.signals.source_pairs if extensions.reads_signals(resolved) else None
-        inputs = read_inputs(target, source, items, resolved, Workspace(Path(scratch)), source_pairs=source_pairs)
+        inputs = read_inputs(target, source, items, resolved, Workspace(Path(scratch)), source_items=source_items)
 
         with run_folder.writing(out, overwrite) if is_chief() else nullcontext() as draft:
             from tdar_tf.runs.fits import fit_all

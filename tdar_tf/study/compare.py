@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from tdar_tf.cache import Workspace
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.files import Data
 from tdar_tf.data.writing import write_frame
+from tdar_tf.errors import InputError
 from tdar_tf.evaluation.comparison import differences, values, verdict
 from tdar_tf.evaluation.report import Report, write_report
 from tdar_tf.evaluation.report.breakdowns import by_cutoff
@@ -38,6 +40,7 @@ def compare(
     out: Path,
     models: str | None = None,
     items: "Data | None" = None,
+    source_items: Sequence[Data] | None = None,
     config: str | Path | None = None,
     changes: Mapping[str, object] | None = None,
     repeats: int = 3,
@@ -54,9 +57,12 @@ def compare(
     # One figure selects for all models, or those selected by the headline figure would be favoured.
     presets = presets_for(config, changes or {}, borrowed=["training.monitor"])
     settings = presets["paper"]
+    if source_items and len(source_items) != len(sources):
+        raise InputError(f"Give --source-items one file or quoted glob for each of the {len(sources)} sources.")
     inputs = read_inputs(target, None, items, settings, Workspace(out), SEQUENCE_TOKENS)
     read = {
-        label: read_source(data, settings.source, Workspace(out), SEQUENCE_TOKENS) for label, data in sources.items()
+        label: read_source(data, settings.source, Workspace(out), SEQUENCE_TOKENS, its_items)
+        for (label, data), its_items in zip_longest(sources.items(), source_items or ())
     }
     alone = Bench(out, presets, inputs.split.train, inputs.split.validation, None)
     benches = {label: replace(alone, source=domain) for label, (domain, _) in read.items()}

@@ -33,6 +33,7 @@ def tune(
     out: Path,
     model: str | None = None,
     items: "Data | None" = None,
+    source_items: "Data | None" = None,
     config: str | Path | None = None,
     changes: Mapping[str, object] | None = None,
     minutes: float | None = None,
@@ -54,7 +55,7 @@ def tune(
     changes = changes or {}
     settings = load_settings(config, changes) if chosen.preset == "default" else presets_for(config, changes)["paper"]
     tokens = 0 if chosen.ours else SEQUENCE_TOKENS
-    inputs = read_inputs(target, source, items, settings, Workspace(out), tokens)
+    inputs = read_inputs(target, source, items, settings, Workspace(out), tokens, source_items)
     bench = Bench(out, {chosen.preset: settings}, inputs.split.train, inputs.split.validation, inputs.source)
 
     with studying(
