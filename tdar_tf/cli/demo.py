@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from tdar_tf.cli import options
 from tdar_tf.cli.output import say, show_frame
 
 
@@ -13,24 +14,30 @@ def demo(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Keep the run in DIR/run and its export in DIR/model.")
     ] = None,
+    config: options.Config = None,
 ) -> None:
-    """Train on generated reviews, evaluate, export, serve and query."""
+    """Train on generated reviews, evaluate, export, serve and query.
+
+    With --config paper it runs TMN, TCF and TDAR. Word vectors are always learned, so nothing is downloaded.
+    """
     with tempfile.TemporaryDirectory() as scratch:
-        _demo(out or Path(scratch))
+        _demo(out or Path(scratch), config)
     say(
         "",
         f"The report is {out / 'run' / 'report.html'}" if out else "With --out DIR, the run and its report are kept.",
     )
 
 
-def _demo(folder: Path) -> None:
+def _demo(folder: Path, config: str | None) -> None:
     from tdar_tf.data.generated import generate_items, generate_reviews
     from tdar_tf.runs.train import train
+    from tdar_tf.text.pretrained import LEARNED
 
     target = generate_reviews(reviews=3000, users=500, items=200, shop="music")
     source = generate_reviews(reviews=8000, users=400, items=200, shop="films", seed=1)
     say("Training for a small music shop, with a film shop's reviews as the source. Both are generated.", "")
-    run = train(target, source, out=folder / "run", items=generate_items(200, shop="music"))
+    items, vectors = generate_items(200, shop="music"), LEARNED if config else None
+    run = train(target, source, out=folder / "run", items=items, config=config, vectors=vectors)
     say(*run.summary, "")
 
     from tdar_tf.cli.queries import as_frame

@@ -1,8 +1,9 @@
 """From files to a run, and its figures."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from tdar_tf.cli import options
 from tdar_tf.cli.output import say, show_json, show_table
@@ -67,21 +68,35 @@ def train(
     say(*run.summary, f"The report is {out / 'report.html'}")
 
 
-def evaluate(run: options.RunArgument, as_json: options.Json = False) -> None:
-    """Rank the whole catalogue for the test users, beside popularity."""
-    opened = options.open_run(run)
-    from tdar_tf.evaluation.metrics import CUTOFFS
-    from tdar_tf.runs.figures import setup_lines
+@options.with_reading_options
+def evaluate(
+    run: options.RunArgument,
+    on: Annotated[
+        list[str] | None, Option(metavar="FILE...", help="Measure the served model on the rows that came after it.")
+    ] = None,
+    against: Annotated[Path | None, Option(metavar="RUN", help="Test it against another run, on those rows.")] = None,
+    as_json: options.Json = False,
+    *,
+    reading: options.Reading,
+) -> None:
+    """Measure a run beside the simple rules, on its test rows or on later ones.
 
-    figures = opened.evaluate()
+    The files of --on are read as the run's target was, except where a reading option says otherwise.
+    """
+    options.check_given(on)
+    given = {name: value for name, value in reading.items() if value is not None}
+    figures = options.open_run(run).evaluate(on, against=options.open_run(against) if against else None, reading=given)
     if as_json:
         show_json(figures)
         return
+    from tdar_tf.evaluation.metrics import CUTOFFS
+
+    rule = {"model": figures["best_rule"], **figures["rules"][figures["best_rule"]]}
     names = {"f1": "F1", "ndcg": "NDCG", "precision": "Precision", "recall": "Recall"}
     rows = [
-        [label, who, *(metrics[f"{name}@{k}"] for k in CUTOFFS)]
+        [label, each["model"], *(each["metrics"][f"{name}@{k}"] for k in CUTOFFS)]
         for name, label in names.items()
-        for who, metrics in (("model", figures["metrics"]), ("popularity", figures["popularity"]["metrics"]))
+        for each in filter(None, [figures, figures.get("against"), rule])
     ]
     show_table(["", "", *(f"@{k}" for k in CUTOFFS)], rows)
-    say("", figures["note"], *setup_lines(figures))
+    say("", *figures["summary"])

@@ -133,7 +133,7 @@ def _show(findings: "Findings", out: Path) -> None:
     for table in findings.tables:
         rows = [
             [
-                cell if isinstance(cell, str) or table.bars in (None, place) else cell.mean
+                cell if isinstance(cell, str | float) or table.bars in (None, place) else cell.mean
                 for place, cell in enumerate(row)
             ]
             for row in table.rows

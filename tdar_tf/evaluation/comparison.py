@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tdar_tf.evaluation.evaluate import Evaluation
 from tdar_tf.evaluation.metrics import HEADLINE
-from tdar_tf.evaluation.statistics import Estimate, estimate, holm
+from tdar_tf.evaluation.statistics import Estimate, holm, lead, quality
 
 # Each model's evaluations, one a seed.
 Results = Mapping[str, Sequence[Evaluation]]
@@ -24,7 +24,7 @@ def differences(
 ) -> dict[tuple[str, str], Estimate]:
     """First minus second for the given pairs, or for all. The p-values are Holm-corrected; the intervals are not."""
     found = {
-        (first, second): estimate(values(results[first], metric) - values(results[second], metric))
+        (first, second): lead(values(results[first], metric), values(results[second], metric))
         for first, second in (combinations(results, 2) if pairs is None else pairs)
     }
     corrected = holm([difference.p_value for difference in found.values()])
@@ -41,7 +41,7 @@ def verdict(results: Results) -> str:
         side = "ahead of" if gap.mean > 0 else "behind"
         groups[side if gap.significant else "not clearly different from"].append(other)
     standing = "; ".join(f"{words} {_listed(names)}" for words, names in groups.items() if names)
-    score = f"{first} scores {HEADLINE.upper()} {estimate(values(results[first]))} on the test rows"
+    score = f"{first} scores {HEADLINE.upper()} {quality(values(results[first]))} on the test rows"
     return f"{score}: {standing}." if others else f"{score}."
 
 

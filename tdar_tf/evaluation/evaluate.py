@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from tdar_tf.errors import InputError
-from tdar_tf.evaluation.metrics import CUTOFFS, ranking_metrics
+from tdar_tf.evaluation.metrics import CUTOFFS, HEADLINE_CUTOFF, ranking_metrics
 
 if TYPE_CHECKING:
     from tdar_tf.data.domain import Domain
@@ -54,14 +55,23 @@ class Evaluation:
     def metrics(self) -> dict[str, float]:
         return {name: float(values.mean()) for name, values in self.per_user.items()}
 
+    @property
+    def found(self) -> NDArray[np.bool_]:
+        """Whether each held-out pair is in its user's top 10."""
+        return (self.lists[self.pair_users, :HEADLINE_CUTOFF] == self.pair_items[:, None]).any(axis=1)
+
+    @property
+    def pair_popularity(self) -> NDArray[np.integer]:
+        """The training rows of each held-out pair's item. One that the catalogue lacks has none."""
+        return np.append(self.item_counts, 0).take(self.pair_items, mode="clip")
+
     def counts(self) -> dict[str, int]:
-        items = np.unique(self.pair_items)
         return {
             "held_out_users": int(self.held_out_users),
             "evaluated_users": len(self.users),
             "users_without_training_rows": int((self.history_lengths == 0).sum()),
-            "held_out_items": len(items),
-            "items_without_training_rows": int((self.item_counts[items] == 0).sum()),
+            "held_out_items": len(np.unique(self.pair_items)),
+            "items_without_training_rows": len(np.unique(self.pair_items[self.pair_popularity == 0])),
             "catalogue_items": len(self.item_counts),
         }
 
@@ -73,7 +83,7 @@ class Evaluation:
             "All {catalogue_items:,} items were ranked for " + who + " held-out users. "
             "{users_without_training_rows:,} of them had no training row: they got the popular items, and count. "
             "{items_without_training_rows:,} of their {held_out_items:,} held-out items had no training row: "
-            "those were ranked with the rest, and count as misses where they were not found."
+            "those count as misses where they were not found."
         ).format(**counts)
 
     def save(self, path: Path) -> None:
@@ -85,13 +95,79 @@ class Evaluation:
             return cls(**{field.name: arrays[field.name][()] for field in fields(cls)})
 
 
+@dataclass(frozen=True)
+class Question:
+    """The held-out users and their liked items. Every model and rule in a comparison answers the same one.
+
+    Attributes:
+        users: `[U]`, their rows in the catalogue, or -1 for someone whom it lacks.
+        relevant: ones, those users by items. Columns past the catalogue's end are items that it lacks.
+        trained: ones, all users by items, for the liked training pairs.
+        hidden: all users by items, for known pairs that were not trained on and take no place in a list.
+        held_out_users: how many users had a held-out row, before any sampling.
+    """
+
+    users: NDArray[np.integer]
+    relevant: sparse.csr_array
+    trained: sparse.csr_array
+    hidden: sparse.csr_array | None
+    held_out_users: int
+    cutoffs: Sequence[int]
+
+    @classmethod
+    def of(
+        cls,
+        trained: sparse.csr_array,
+        held_out: Domain,
+        exclude: Domain | None = None,
+        cutoffs: Sequence[int] = CUTOFFS,
+        max_users: int | None = MAX_USERS,
+        seed: int = 0,
+    ) -> Question:
+        relevant = held_out.liked()
+        everyone = np.flatnonzero(np.diff(relevant.indptr))
+        if not len(everyone):
+            raise InputError("No held-out row is a liked one, so nothing can be measured. Give more rows.")
+        users = np.sort(np.random.default_rng(seed).permutation(everyone)[:max_users])
+        return cls(users, relevant[users], trained, exclude and exclude.seen(), len(everyone), cutoffs)
+
+    def ask(self, recommender: Recommender) -> Evaluation:
+        """The top 10 come from a request for 10: a model with a shortlist may begin a longer list differently."""
+        length = max(self.cutoffs)
+        lists, _ = recommender.top_items(self.users, min(length, HEADLINE_CUTOFF), self.hidden)
+        if length > HEADLINE_CUTOFF:
+            rest, _ = recommender.top_items(self.users, length, self.hidden)
+            rest[(rest[:, :, None] == lists[:, None]).any(axis=2)] = -1
+            lists = np.hstack([lists, np.take_along_axis(rest, np.argsort(rest < 0, axis=1, kind="stable"), axis=1)])
+        return self.mark(lists[:, :length])
+
+    def mark(self, lists: NDArray[np.integer]) -> Evaluation:
+        pairs, width = self.relevant.tocoo(), self.relevant.shape[1]
+        places = np.arange(len(lists))[:, None] * width + lists
+        return Evaluation(
+            users=self.users,
+            lists=lists,
+            hits=np.isin(places, pairs.row.astype(np.int64) * width + pairs.col) & (lists >= 0),
+            history_lengths=np.append(np.diff(self.trained.indptr), 0)[self.users],
+            pair_users=pairs.row,
+            pair_items=pairs.col,
+            item_counts=self._item_counts,
+            cutoffs=np.array(self.cutoffs),
+            held_out_users=np.int64(self.held_out_users),
+        )
+
+    @cached_property
+    def _item_counts(self) -> NDArray[np.integer]:
+        return np.bincount(self.trained.indices, minlength=self.trained.shape[1])
+
+
 def evaluate(
     recommender: Recommender,
     held_out: Domain,
     *,
     exclude: Domain | None = None,
     cutoffs: Sequence[int] = CUTOFFS,
-    max_users: int = MAX_USERS,
+    max_users: int | None = MAX_USERS,
     seed: int = 0,
 ) -> Evaluation:
     """Score the lists of the users who like an item in `held_out`; past `max_users`, of a seeded sample of them.
@@ -99,25 +175,5 @@ def evaluate(
     `exclude` holds pairs that are known but were not trained on. Pass the validation rows when scoring the test
     rows: they cannot be hits, so they take no place in a list, unless the recommender allows repeats.
     """
-    relevant = held_out.liked()
-    everyone = np.flatnonzero(np.diff(relevant.indptr))
-    if not len(everyone):
-        raise InputError("No held-out row is a liked one, so nothing can be measured. Give more rows.")
-    users = np.sort(np.random.default_rng(seed).permutation(everyone)[:max_users])
-    hidden = None if exclude is None or recommender.repeats else exclude.seen()
-    lists, _ = recommender.top_items(users, max(cutoffs), hidden)
-    pairs = relevant[users].tocoo()
-    item_count = relevant.shape[1]
-    places = np.arange(len(users))[:, None] * item_count + lists
-    trained = recommender.catalogue.liked()
-    return Evaluation(
-        users=users,
-        lists=lists,
-        hits=np.isin(places, pairs.row.astype(np.int64) * item_count + pairs.col) & (lists >= 0),
-        history_lengths=np.diff(trained.indptr)[users],
-        pair_users=pairs.row,
-        pair_items=pairs.col,
-        item_counts=np.bincount(trained.indices, minlength=item_count),
-        cutoffs=np.array(cutoffs),
-        held_out_users=np.int64(len(everyone)),
-    )
+    hidden = None if recommender.repeats else exclude
+    return Question.of(recommender.catalogue.liked(), held_out, hidden, cutoffs, max_users, seed).ask(recommender)

@@ -1,4 +1,4 @@
-"""Intervals and paired tests that count both sources of luck: which users were held out, and the seed."""
+"""Intervals and paired tests that count the luck of the users and of the seed, and the distance between two domains."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 LEVEL = 0.05
+MMD_ROWS = 1_000
+# Multiples of the median squared distance, so that the figure does not depend on the features' scale.
+BANDWIDTHS = (0.25, 0.5, 1, 2, 4)
 
 
 class Estimate(NamedTuple):
@@ -41,6 +44,20 @@ def estimate(values: ArrayLike) -> Estimate:
     return Estimate(mean, mean - margin, mean + margin, float(2 * special.stdtr(degrees, -abs(mean) / error)))
 
 
+def quality(values: ArrayLike) -> Estimate:
+    """For a metric, which lies within 0 and 1, as its interval then does."""
+    found = estimate(values)
+    # Users who all score 0, or all 1, show no spread. This share of others could still differ (Clopper and Pearson).
+    unseen = 1 - (LEVEL / 2) ** (1 / np.shape(values)[-1]) if found.mean in (0, 1) else 0
+    return found._replace(low=max(found.low - unseen, 0.0), high=min(found.high + unseen, 1.0))
+
+
+def lead(first: ArrayLike, second: ArrayLike) -> Estimate:
+    """The paired test of two models' values of one metric."""
+    found = estimate(np.subtract(first, second))
+    return found._replace(low=max(found.low, -1.0), high=min(found.high, 1.0))
+
+
 def _variance_of_mean(table: NDArray[np.float64]) -> tuple[float, float]:
     """Users and seeds as crossed random effects, with Satterthwaite's degrees of freedom."""
     seeds, users = table.shape
@@ -63,3 +80,25 @@ def holm(p_values: Sequence[float]) -> list[float]:
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1).tolist()
+
+
+def sample_rows(rows: NDArray[np.floating], count: int, seed: int = 0) -> NDArray[np.float64]:
+    chosen = np.random.default_rng(seed).choice(len(rows), min(count, len(rows)), replace=False)
+    return np.asarray(rows[chosen], dtype=np.float64)
+
+
+def mmd(source: NDArray[np.floating], target: NDArray[np.floating], seed: int = 0) -> float:
+    """Maximum mean discrepancy (paper, 5.4): 0 for one distribution, and at most √2.
+
+    It is the root of the unbiased estimate under a mean of Gaussian kernels.
+    """
+    source, target = sample_rows(source, MMD_ROWS, seed), sample_rows(target, MMD_ROWS, seed)
+    rows = np.concatenate([source, target])
+    norms = (rows**2).sum(axis=1)
+    distances = np.maximum(norms[:, None] + norms - 2 * rows @ rows.T, 0)
+    median = np.median(distances) or 1.0
+    kernel = np.mean([np.exp(-distances / (median * width)) for width in BANDWIDTHS], axis=0)
+    np.fill_diagonal(kernel, 0)
+    n, m = len(source), len(target)
+    within = kernel[:n, :n].sum() / (n * (n - 1)) + kernel[n:, n:].sum() / (m * (m - 1))
+    return float(np.sqrt(max(within - 2 * kernel[:n, n:].mean(), 0)))

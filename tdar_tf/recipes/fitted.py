@@ -44,7 +44,7 @@ class Fitted:
     source_used: bool = False
     adversary_weight: float = 0.0
     control: "Fitted | None" = None
-    model: str = ""
+    model: str = "Ranker"
     notes: list[str] = field(default_factory=list)
     reliance: dict[str, float] = field(default_factory=dict)
     twins: pl.DataFrame | None = None

@@ -70,7 +70,7 @@ def fit_paper(settings: Settings, trainer: Trainer, source: Domain | None) -> Fi
         return fit_tdar(source_side, target)
     tmn = target.tmn()
     tcf = target.tcf(tmn, settings.tcf.rate, settings.tcf.penalty)
-    return _fitted(target, [tmn, tcf], after=_embeddings(target=tcf.model))
+    return _fitted(target, [tmn, tcf], model="TCF", after=_embeddings(target=tcf.model))
 
 
 def sides(settings: Settings, trainer: Trainer, source: Domain | None) -> tuple[Side, Side | None]:
@@ -144,6 +144,7 @@ def fit_tdar(source: Side, target: Side) -> Fitted:
     return _fitted(
         target,
         [source_tmn, source_tcf, target_tmn, aligned],
+        model="TDAR",
         before=before,
         after=_embeddings(source=source_model, target=target_model),
         source_used=True,

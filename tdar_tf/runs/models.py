@@ -13,7 +13,6 @@ import tdar_tf.layers.interactions  # noqa: F401 (registers the package's own in
 from tdar_tf.errors import InputError
 from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.embedding import EmbeddingScorer
-from tdar_tf.retrieval.popularity import PopularityScorer
 from tdar_tf.retrieval.recommender import Recommender
 from tdar_tf.signals.scorer import SignalScorer
 
@@ -28,12 +27,6 @@ def save_model(recommender: Recommender, folder: Path) -> None:
 def load_model(folder: Path, repeats: bool, custom_objects: CustomObjects) -> Recommender:
     scorer = _load_scorer(folder / "scorer", custom_objects)
     return Recommender(scorer, Catalogue.load(folder / "catalogue"), repeats=repeats)
-
-
-def by_popularity(recommender: Recommender) -> Recommender:
-    """The baseline beside a model: the same rows and rules, and the most liked items for everyone."""
-    catalogue = recommender.catalogue
-    return Recommender(PopularityScorer(catalogue.popularity), catalogue, repeats=recommender.repeats)
 
 
 def _save_scorer(scorer: Any, folder: Path) -> None:

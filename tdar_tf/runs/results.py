@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Mapping
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,45 +10,48 @@ from typing import Any
 from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.storage import save_domain
-from tdar_tf.evaluation.evaluate import Evaluation, evaluate
-from tdar_tf.evaluation.report import Report, sample_users, verdict, write_report
-from tdar_tf.evaluation.report.results import before_and_after
+from tdar_tf.evaluation.evaluate import Question
+from tdar_tf.evaluation.metrics import CUTOFFS, HEADLINE_CUTOFF
+from tdar_tf.evaluation.report.breakdowns import sample_users
+from tdar_tf.evaluation.report.page import Section, Table
+from tdar_tf.evaluation.report.results import Report, before_and_after, write_report
+from tdar_tf.evaluation.rules import Sales, sales_rows
 from tdar_tf.presets import write_settings
 from tdar_tf.recipes.fitted import Fitted
 from tdar_tf.retrieval.calibration import calibrate
 from tdar_tf.retrieval.recommender import Recommender
-from tdar_tf.runs import figures
+from tdar_tf.runs.figures import AGAINST_CONTROL, Standing, method_lines, repeat_lines, scores
 from tdar_tf.runs.fits import Fits
 from tdar_tf.runs.inputs import Inputs
-from tdar_tf.runs.models import by_popularity, save_model
+from tdar_tf.runs.models import save_model
+from tdar_tf.runs.nights import Night, carry_over, over_the_nights
+from tdar_tf.runs.run_folder import SALES
 from tdar_tf.training.projector import write_projector
 
 logger = logging.getLogger(__name__)
 
-CONTROL = "TCF without source"
+# Longer lists cost several times as much, and wait for `evaluate`.
+SHORT_CUTOFFS = [k for k in CUTOFFS if k <= HEADLINE_CUTOFF]
+TWINS_SHOWN = 20
 
 
-def write_results(folder: Path, name: str, inputs: Inputs, settings: Settings, fits: Fits) -> None:
+def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fits: Fits) -> None:
+    """Fills `draft`, which is to replace whatever run is in `out`."""
     split, selected = inputs.split, fits.selected
-    write_settings(settings, folder / "config.yaml")
-    save_domain(split.validation, folder / "held_out" / "validation")
-    save_domain(split.test, folder / "held_out" / "test")
-
-    evaluated, recall = _indexed(selected, split.train, settings)
-    save_model(evaluated, folder / "models" / "evaluated")
+    write_settings(settings, draft / "config.yaml")
+    save_domain(split.validation, draft / "held_out" / "validation")
+    save_domain(split.test, draft / "held_out" / "test")
+    evaluated, recall = _save(selected, split.train, settings, draft / "models" / "evaluated")
     if fits.refitted:
-        served, recall = _indexed(fits.refitted, inputs.target, settings)
-        save_model(served, folder / "models" / "served")
+        _, recall = _save(fits.refitted, inputs.target, settings, draft / "models" / "served")
 
-    logger.info("Ranking the whole catalogue for the test users")
-    contenders = {"TDAR" if selected.source_used else "TCF": evaluated, "Popularity": by_popularity(evaluated)}
-    if fits.control and selected.source_used:
-        contenders[CONTROL], _ = _indexed(fits.control, split.train, settings)
-    evaluations = {
-        label: evaluate(each, split.test, exclude=split.validation, max_users=settings.test_users, seed=settings.seed)
-        for label, each in contenders.items()
-    }
-    facts = {
+    logger.info("Measuring the model and the simple rules on the test rows")
+    standing = _standing(evaluated, inputs, settings, fits)
+    *_, control = standing.models.values()  # A model that left the source out is its own control.
+    metrics = {
+        **standing.figures(),
+        "without_source": scores(control) if fits.control else None,
+        "recipe": "paper" if standing.name in ("TDAR", "TCF") else "ranker",
         "split": split.method,
         "vectors": Path(settings.text.vectors).name,
         "max_words": settings.text.max_words,
@@ -61,21 +64,32 @@ def write_results(folder: Path, name: str, inputs: Inputs, settings: Settings, f
         "choices": selected.choices,
         "data": {domain: summary.model_dump() for domain, summary in inputs.summaries.items()},
     }
-    model, popularity, *_ = evaluations.values()
-    # A model that left the source out is its own control.
-    compared = {**evaluations, CONTROL: evaluations.get(CONTROL, model)} if fits.control else evaluations
-    metrics = {
-        **figures.figures(model, popularity),
-        "without_source": figures.scores(compared[CONTROL]) if fits.control else None,
-        **facts,
-        "summary": figures.closing_lines(compared, facts),
-    }
-    (folder / "metrics.json").write_text(json.dumps(metrics, indent=1) + "\n")
+    notes, method = _notes(inputs, settings, fits), [*method_lines(metrics), *_serving_lines(metrics)]
+    metrics["summary"] = [*standing.lines("test users", AGAINST_CONTROL), *notes, *method]
+    (draft / "metrics.json").write_text(json.dumps(metrics, indent=1) + "\n")
 
-    logger.info("Writing the report")
-    report = _report(name, inputs, selected, evaluations, facts)
-    write_report(folder / "report.html", replace(report, samples=sample_users(evaluated, model)))
-    write_projector(folder / "logs", selected.after, settings.seed)
+    described = {domain.capitalize(): "; ".join(summary.lines()) for domain, summary in inputs.summaries.items()}
+    report = Report(
+        f"Training report: {out.resolve().name}",
+        standing.verdict(),
+        {name: [each] for name, each in standing.evaluations.items()},
+        facts={**described, "Method": " ".join(method)},
+        curves=selected.curves,
+        alignment=before_and_after(selected.before, selected.after),
+        samples=sample_users(evaluated.catalogue, standing.own),
+        sections=[over_the_nights([*carry_over(out, draft), Night.of(metrics, time.time())]), *_insides(selected)],
+        findings=[*standing.findings(AGAINST_CONTROL), *notes],
+    )
+    write_report(draft / "report.html", report)
+    if selected.after:
+        write_projector(draft / "logs", selected.after, settings.seed)
+
+
+def _save(fitted: Fitted, rows: Domain, settings: Settings, folder: Path) -> tuple[Recommender, float | None]:
+    recommender, recall = _indexed(fitted, rows, settings)
+    save_model(recommender, folder)
+    sales_rows(rows).write_parquet(folder / SALES)
+    return recommender, recall
 
 
 def _indexed(fitted: Fitted, rows: Domain, settings: Settings) -> tuple[Recommender, float | None]:
@@ -84,11 +98,58 @@ def _indexed(fitted: Fitted, rows: Domain, settings: Settings) -> tuple[Recommen
     return recommender, calibrate(recommender, recommender.scorer.index, settings.seed)
 
 
-def _report(
-    name: str, inputs: Inputs, fitted: Fitted, evaluations: Mapping[str, Evaluation], facts: Mapping[str, Any]
-) -> Report:
-    results = {label: [evaluation] for label, evaluation in evaluations.items()}
-    described = {domain.capitalize(): "; ".join(summary.lines()) for domain, summary in inputs.summaries.items()}
-    alignment = before_and_after(fitted.before, fitted.after)
-    lines = {**described, "Method": " ".join(figures.method_lines(facts))}
-    return Report(f"Training report: {name}", verdict(results), results, lines, fitted.curves, alignment)
+def _standing(evaluated: Recommender, inputs: Inputs, settings: Settings, fits: Fits) -> Standing:
+    train, validation, test, _ = inputs.split
+    sales = Sales(sales_rows(train), (train.user_count, train.item_count), settings.repeats)
+    hidden = None if settings.repeats else validation
+    question = Question.of(sales.liked, test, hidden, SHORT_CUTOFFS, settings.test_users, settings.seed)
+    models = {fits.selected.model: question.ask(evaluated)}
+    if fits.control and fits.selected.source_used:
+        models[f"{fits.control.model} without the source"] = question.ask(_indexed(fits.control, train, settings)[0])
+    return Standing(models, {rule: sales.answer(rule, question) for rule in sales.tuned(validation)})
+
+
+def _notes(inputs: Inputs, settings: Settings, fits: Fits) -> list[str]:
+    notes = list(fits.selected.notes)
+    if inputs.source is not None and not fits.selected.source_used:
+        notes.insert(0, "The source was left out of the model, so it added nothing.")
+    elif inputs.source is not None and not fits.control:
+        notes.insert(0, "What the source added was not measured: --set control=true measures it.")
+    if settings.repeats:
+        return notes
+    train, validation, test, _ = inputs.split
+    first_purchases = len(validation.pairs) + len(test.pairs)
+    return [*notes, *repeat_lines(1 - first_purchases / (len(inputs.target.reviews) - len(train.reviews)))]
+
+
+def _serving_lines(metrics: dict[str, Any]) -> list[str]:
+    lines = [
+        "The served model was refitted on all rows."
+        if metrics["refit"]
+        else "The served model is the evaluated one: it learned from the training rows alone."
+    ]
+    if (recall := metrics["index_recall"]) is not None:
+        lines.append(f"It searches by an index, whose recall@10 against exact search is {recall:.3f}.")
+    return lines
+
+
+def _insides(fitted: Fitted) -> list[Section]:
+    shares = [(group, float(share)) for group, share in sorted(fitted.reliance.items(), key=lambda each: -each[1])]
+    twins = []
+    if fitted.twins is not None:
+        ranked = fitted.twins.select("title", "source_title", "confidence").sort("confidence", descending=True)
+        twins = ranked.gather_every(max(1, -(-len(ranked) // TWINS_SHOWN))).rows()
+    return [
+        Section(
+            f"What {fitted.model} relies on",
+            "The share of its ranking quality that is lost without each group of signals. Groups can stand in for "
+            "each other, so the shares need not add up to 100%.",
+            [Table(["Signals", "Lost without them"], shares, bars=1)] if shares else [],
+        ),
+        Section(
+            "Sample twins in the source",
+            "Items that were matched by how they read. Each borrows from its twin in step with the confidence, so "
+            "check that the confident ones are right.",
+            [Table(["Your item", "The source's item", "Confidence"], twins, bars=2)] if twins else [],
+        ),
+    ]

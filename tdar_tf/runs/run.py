@@ -1,6 +1,5 @@
 """A finished run, opened for use. TensorFlow loads only once a model is asked for something."""
 
-import json
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from tdar_tf.config import Settings
+from tdar_tf.data.files import Data
 from tdar_tf.errors import InputError
 from tdar_tf.export.versions import check_base
 from tdar_tf.presets import read_yaml, validated
@@ -42,8 +42,7 @@ class Run:
     def __init__(self, stored: RunFolder, custom_objects: Mapping[str, type]) -> None:
         self._stored, self._custom_objects = stored, custom_objects
         self.folder = stored.path
-        with stored.reading("metrics.json") as metrics:
-            self.metrics: dict[str, Any] = json.loads(metrics.read_bytes())
+        self.metrics = stored.figures()
         self.summary: list[str] = self.metrics.pop("summary")
 
     @cached_property
@@ -108,20 +107,24 @@ class Run:
         """`item_id, vector`, for all items by default."""
         return frames.item_vectors(self.served, items)
 
-    def evaluate(self) -> dict[str, Any]:
-        """Ranks the whole catalogue for every test user, with the evaluated model and with popularity."""
-        from tdar_tf.data.storage import load_domain
-        from tdar_tf.evaluation.evaluate import evaluate
-        from tdar_tf.runs.figures import figures
-        from tdar_tf.runs.models import by_popularity
+    def evaluate(
+        self, on: "Data | None" = None, *, against: "Run | None" = None, reading: Mapping[str, object] | None = None
+    ) -> dict[str, Any]:
+        """The evaluated model's figures for every test user, beside the simple rules', with sentences in `summary`.
 
-        with self._stored.reading("held_out") as held_out:
-            validation, test = load_domain(held_out / "validation"), load_domain(held_out / "test")
-        model, popularity = (
-            evaluate(each, test, exclude=validation, max_users=test.user_count)
-            for each in (self.evaluated, by_popularity(self.evaluated))
-        )
-        return figures(model, popularity) | {name: self.metrics[name] for name in ("split", "vectors", "max_words")}
+        Args:
+            on: files or a frame. The served model is measured instead, on those of their rows that came after it.
+            against: another run, whose served model gets a paired test against this one's on the same rows.
+            reading: how `on` is read, where it differs from the run's target, such as `{"date_order": "day-first"}`.
+        """
+        from tdar_tf.runs.evaluating import Records, on_later_rows, on_test_rows
+
+        runs = [Records(run, run._stored) for run in (self, against) if run is not None]
+        if on is not None:
+            return on_later_rows(runs, on, reading or {})
+        if against or reading:
+            raise InputError("Another run and the reading options need a file of later rows. Give one with --on.")
+        return on_test_rows(runs[0])
 
     def export(
         self,
@@ -150,6 +153,8 @@ class Run:
 
     def _require(self, floors: Mapping[str, float]) -> None:
         measured = self.metrics["metrics"]
+        if floors.keys() - measured.keys():  # `train` measures no list longer than 10.
+            measured = self.evaluate()["metrics"] | measured
         for name, floor in floors.items():
             if name not in measured:
                 raise InputError(f"There is no figure {name!r}. The figures are {', '.join(measured)}.")

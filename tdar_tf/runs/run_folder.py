@@ -20,7 +20,10 @@ UNFINISHED = "unfinished"
 # A run that is complete but not yet moved into place. Readers look here first, so that the one rename that
 # creates this folder replaces the whole run.
 _INCOMING = ".incoming"
-_FOR_PEOPLE = ("logs/", "report.html")
+# Beside each model, the rows that it learned from. Runs of the first release have none.
+SALES = "sales.parquet"
+HISTORY = "history.jsonl"
+_FOR_PEOPLE = ("logs/", "report.html", HISTORY)
 
 
 def check_writable(folder: Path, overwrite: bool) -> None:
@@ -64,6 +67,14 @@ class RunFolder:
             if file_digest(file) != expected:
                 raise _damaged(path, f"{name} has changed")
         return cls(path.absolute(), manifest)
+
+    def figures(self) -> dict[str, Any]:
+        """metrics.json. The first release named no model there, and its default is the one with signals."""
+        with self.reading("metrics.json") as path:
+            figures = json.loads(path.read_bytes())
+        if "models/evaluated/scorer/signals.npz" in self.manifest["files"]:
+            return {"recipe": "ranker", "model": "Ranker"} | figures
+        return {"recipe": "paper", "model": "TDAR" if figures["source_used"] else "TCF"} | figures
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:

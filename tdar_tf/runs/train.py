@@ -72,6 +72,6 @@ def train(
             fits = fit_all(inputs, resolved, extensions, workspace)
             barrier()  # Finishing deletes the stages, so the other workers must be done with them.
             if draft:
-                write_results(draft, out.resolve().name, inputs, resolved, fits)
+                write_results(draft, out, inputs, resolved, fits)
     barrier()
     return load(out, extensions.custom_objects())

@@ -15,10 +15,9 @@ from tdar_tf.data.files import Data
 from tdar_tf.data.writing import write_frame
 from tdar_tf.errors import InputError
 from tdar_tf.evaluation.comparison import differences, values, verdict
-from tdar_tf.evaluation.report import Report, write_report
 from tdar_tf.evaluation.report.breakdowns import by_cutoff
 from tdar_tf.evaluation.report.page import Section, Table, write_figure
-from tdar_tf.evaluation.report.results import standings
+from tdar_tf.evaluation.report.results import Report, standings, write_report
 from tdar_tf.runs.inputs import read_inputs, read_source
 from tdar_tf.study.bench import Bench
 from tdar_tf.study.entry import Entry, enter, results_frame
@@ -114,7 +113,6 @@ def _write(
     write_figure(draft / "quality.svg", [by_cutoff(results, "ndcg"), by_cutoff(results, "f1")])
 
     budget = "untuned" if trials == 1 else f"{trials} trials"
-    explained = next((title for title, entry in titled.items() if entry.model.ours), next(iter(titled)))
     aligned = [(title, entry) for title, entry in titled.items() if entry.alignment][:1]
     report = Report(
         "Comparison",
@@ -123,8 +121,7 @@ def _write(
         facts,
         curves={title: list(entry.curves.values())[-1] for title, entry in titled.items() if entry.curves},
         alignment={f"{title}, {when}": rows for title, entry in aligned for when, rows in entry.alignment.items()},
-        samples=titled[explained].samples,
-        samples_from=explained,
+        samples=ranked[0][1].samples,
         tuning={title: budget if entry.model.space else "none" for title, entry in titled.items()},
         sections=more,
     )

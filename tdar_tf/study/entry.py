@@ -13,10 +13,10 @@ import polars as pl
 from tdar_tf.data.domain import Domain
 from tdar_tf.evaluation.comparison import values
 from tdar_tf.evaluation.evaluate import Evaluation, evaluate
-from tdar_tf.evaluation.mmd import sample_rows
-from tdar_tf.evaluation.report import Sample, Suggestion, sample_users
+from tdar_tf.evaluation.report.breakdowns import sample_users
+from tdar_tf.evaluation.report.page import Sample
 from tdar_tf.evaluation.report.results import DOTS_A_DOMAIN, Curves, Domains, before_and_after
-from tdar_tf.evaluation.statistics import Estimate, estimate
+from tdar_tf.evaluation.statistics import Estimate, lead, sample_rows
 from tdar_tf.study.bench import Bench
 from tdar_tf.study.job import Choices, Job
 from tdar_tf.study.models import Model
@@ -39,7 +39,7 @@ class Entry:
 
     def gain_over(self, base: "Entry", metric: str) -> Estimate:
         """On the validation rows, so that it may guide a choice."""
-        return estimate(values(self.validation, metric) - values(base.validation, metric))
+        return lead(values(self.validation, metric), values(base.validation, metric))
 
 
 def enter(bench: Bench, test: Domain, model: Model, choices: Choices, repeats: int) -> Entry:
@@ -58,7 +58,7 @@ def enter(bench: Bench, test: Domain, model: Model, choices: Choices, repeats: i
         [Evaluation.load(folder / "validation.npz") for folder in folders],
         [Evaluation.load(folder / "test.npz") for folder in folders],
         details["curves"],
-        [Sample(user, history, [Suggestion(*each) for each in top]) for user, history, top in details["samples"]],
+        [Sample(*each) for each in details["samples"]],
         {title: (np.array(source), np.array(target)) for title, (source, target) in details["alignment"].items()},
     )
 
@@ -87,7 +87,7 @@ def _measure(model: Model, job: Job, test: Domain, first_seed: int, folder: Path
     if job.settings.seed == first_seed:
         details = {
             "curves": fitted.curves,
-            "samples": sample_users(recommender, tested, explained=model.ours),
+            "samples": sample_users(recommender.catalogue, tested),
             "alignment": {
                 title: [sample_rows(rows, DOTS_A_DOMAIN).round(4).tolist() for rows in domains]
                 for title, domains in before_and_after(fitted.before, fitted.after).items()

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tdar_tf.data.domain import Domain
+from tdar_tf.evaluation import statistics
 from tdar_tf.evaluation.comparison import Results, values
 from tdar_tf.evaluation.metrics import HEADLINE
 from tdar_tf.evaluation.report.breakdowns import by_cutoff
-from tdar_tf.evaluation.report.charts import Chart, Series
-from tdar_tf.evaluation.report.page import Section, Table
+from tdar_tf.evaluation.report.page import Chart, Section, Series, Table
 from tdar_tf.evaluation.report.results import standings
-from tdar_tf.evaluation.statistics import Estimate, estimate
+from tdar_tf.evaluation.statistics import Estimate
 from tdar_tf.study.bench import DIVERGED, Bench
 from tdar_tf.study.entry import Entry, enter
 from tdar_tf.study.grids import FACTORS, fine
@@ -130,7 +130,8 @@ def leak(cases: Sequence[Case], effort: Effort) -> Section:
             if entry.model.ours and entry.model.preset == "paper":
                 honest = values(entry.test)
                 leaked = values(enter(bench, case.test, entry.model, entry.choices, effort.repeats).test)
-                rows.append([case.data.name, entry.model.title, *map(estimate, (honest, leaked, leaked - honest))])
+                figures = statistics.quality(honest), statistics.quality(leaked), statistics.lead(leaked, honest)
+                rows.append([case.data.name, entry.model.title, *figures])
     headers = ["Data set", "Model", "Training text", "Text from before the split (leaky)", "Difference"]
     note = (
         f"{HEADLINE.upper()} on the test rows. In the leaky form, a test pair's own review is among its user's and its "

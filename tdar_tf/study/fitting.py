@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tdar_tf.evaluation.mmd import mmd
+from tdar_tf.evaluation.statistics import mmd
 from tdar_tf.presets import changed
 from tdar_tf.study.job import SEQUENCE_FEATURES, SEQUENCE_TOKENS, Job
 

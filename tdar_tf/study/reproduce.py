@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tdar_tf.cache import Workspace
+from tdar_tf.cache import SOURCE_SEED, Workspace
 from tdar_tf.config import ReadSettings
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.files import check_files
@@ -17,7 +17,7 @@ from tdar_tf.data.writing import write_frame
 from tdar_tf.errors import InputError
 from tdar_tf.evaluation.comparison import verdict
 from tdar_tf.evaluation.report.page import write_figure, write_page
-from tdar_tf.runs.inputs import SOURCE_SEED, read_inputs, read_source
+from tdar_tf.runs.inputs import read_inputs, read_source
 from tdar_tf.study import experiments
 from tdar_tf.study.bench import Bench
 from tdar_tf.study.compare import Findings

@@ -36,10 +36,11 @@ def test_inspect_reads_several_files_with_the_reading_options(command, tmp_path)
     assert "4 rows: 2 interactions" in command("inspect", *reading, *files).stdout
 
 
-def test_evaluate_prints_every_cutoff_beside_popularity(command, tiny_run):
-    assert json.loads(command("evaluate", tiny_run.folder, "--json").stdout)["metrics"] == tiny_run.metrics["metrics"]
-    table = command("evaluate", tiny_run.folder).stdout
-    for words in ("@100", "Precision  popularity", "no training row", "Word vectors: learned"):
+def test_evaluate_prints_every_cutoff_beside_the_best_rule(command, plain_run):
+    figures = json.loads(command("evaluate", plain_run.folder, "--json").stdout)
+    assert figures["metrics"].items() > plain_run.metrics["metrics"].items()
+    table = command("evaluate", plain_run.folder).stdout
+    for words in ("@100", "Precision  TCF", "Precision  Item neighbours", "no training row", "Word vectors: learned"):
         assert words in table
 
 

@@ -1,12 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 
 from tdar_tf.config import SplitSettings
 from tdar_tf.data.reading import read_domain
 from tdar_tf.data.splitting import split_domain
-from tdar_tf.evaluation.evaluate import Evaluation, evaluate
-from tdar_tf.evaluation.report import sample_users
+from tdar_tf.evaluation.evaluate import Evaluation, Question, evaluate
+from tdar_tf.evaluation.report.breakdowns import sample_users
 from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.popularity import PopularityScorer
 from tdar_tf.retrieval.recommender import Recommender
@@ -46,6 +47,16 @@ def test_with_repeats_nothing_is_hidden(split, popular):
     assert evaluate(again, split.test, exclude=split.validation).lists[0, :2].tolist() == [0, 1]
 
 
+def test_a_long_list_begins_with_the_top_ten_that_is_served():
+    class Shortlisting:
+        def top_items(self, users, k, hidden):
+            return np.arange(k)[None, ::-1].copy(), None
+
+    ones = sparse.csr_array(np.ones((1, 20)))
+    lists = Question(np.array([0]), ones, ones, None, 1, [10, 20]).ask(Shortlisting()).lists
+    assert lists.tolist() == [[*range(9, -1, -1), *range(19, 9, -1)]]
+
+
 def test_users_and_items_without_training_rows_are_counted(split, popular):
     found = evaluate(popular, split.test)
     counts = found.counts()
@@ -69,8 +80,8 @@ def test_an_evaluation_survives_its_file(split, popular, tmp_path):
 
 
 def test_samples_show_the_evaluated_lists(split, popular):
-    samples = sample_users(popular, evaluate(popular, split.test, exclude=split.validation), explained=False)
-    shown = {each.user: (each.history, [(one.item, one.hit) for one in each.recommended]) for each in samples}
+    samples = sample_users(popular.catalogue, evaluate(popular, split.test, exclude=split.validation))
+    shown = {each.user: (each.history, each.recommended) for each in samples}
     assert shown == {
         "ann": (["a"], [("c", True), ("d", False), ("e", False)]),
         "bob": (["a", "b"], [("c", False), ("d", True), ("e", True)]),

@@ -9,11 +9,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from tdar_tf.evaluation.comparison import differences
-from tdar_tf.evaluation.report import Report, Sample, Suggestion, verdict, write_report
+from tdar_tf.evaluation.comparison import differences, verdict
 from tdar_tf.evaluation.report.breakdowns import by_cutoff, by_history, by_popularity, coverage
-from tdar_tf.evaluation.report.charts import Axis
-from tdar_tf.evaluation.report.page import write_figure
+from tdar_tf.evaluation.report.page import Axis, Sample, Section, Table, write_figure
+from tdar_tf.evaluation.report.results import Report, write_report
 
 MARKUP = "\"'></svg><img src=x><script>{{ 7 * 7 }}</script>"
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -55,7 +54,8 @@ def page(results, tmp_path_factory):
             "TDAR": {"loss": [0.7, 0.5, float("nan")], "val_f1@2": [0.1, 0.2, 0.2], "user_accuracy": [1, 0.6, 0.5]}
         },
         alignment={"Before": (source, target + 3), "After": (source, target)},
-        samples=[Sample(MARKUP, [MARKUP, "x" * 300], [Suggestion(MARKUP, [MARKUP, "blues"], hit=True)])],
+        samples=[Sample(MARKUP, [MARKUP, "x" * 300], [(MARKUP, True)])],
+        sections=[Section("Twins", tables=[Table(["Item", "Confidence"], [[MARKUP, 0.5]], bars=1)])],
     )
     path = tmp_path_factory.mktemp("report") / "report.html"
     write_report(path, report)

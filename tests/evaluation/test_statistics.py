@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tdar_tf.evaluation.mmd import mmd
-from tdar_tf.evaluation.statistics import estimate, holm
+from tdar_tf.evaluation.statistics import estimate, holm, lead, mmd, quality
 
 
 def test_one_seed_is_students_t_test():
@@ -29,6 +28,14 @@ def test_intervals_cover_the_truth_when_seeds_and_users_both_vary(seed_spread):
 def test_equal_models_and_a_single_user_prove_nothing():
     assert estimate(np.zeros((3, 20))).p_value == 1
     assert not estimate([0.7]).significant
+
+
+@pytest.mark.parametrize("values", [[0.7], [0, 0, 1], [1, 1, 0.9], [0] * 5, [1] * 5])
+def test_a_metrics_interval_lies_within_0_and_1_and_is_never_a_point(values):
+    found, gap = quality(values), lead(values, np.subtract(1, values))
+    assert 0 <= found.low <= found.mean <= found.high <= 1
+    assert found.low < found.high
+    assert -1 <= gap.low <= gap.high <= 1
 
 
 def test_holm_steps_down_and_keeps_the_order():

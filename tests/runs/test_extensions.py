@@ -65,7 +65,7 @@ def test_a_users_own_layer_survives_training_saving_loading_and_export(review_fi
         tdar.load(run.folder).recommend(["music-fan-3"])
 
     opened = tdar.load(run.folder, custom_objects={"Weighted": Weighted})
-    assert opened.evaluate()["metrics"] == run.metrics["metrics"]
+    assert opened.evaluate()["metrics"].items() > run.metrics["metrics"].items()
     assert isinstance(opened.served.scorer.interaction, Weighted)
     lists = opened.recommend(["music-fan-3"])
     exported = tf.saved_model.load(str(opened.export(tmp_path / "model")))
@@ -76,7 +76,7 @@ def test_a_users_own_layer_survives_training_saving_loading_and_export(review_fi
 
 def test_the_mlp_is_stored_and_a_run_can_name_no_code_to_import(train_paper, review_files):
     run = train_paper(review_files.target, settings={"tcf.interaction": "mlp", "training.epochs": 1})
-    assert run.evaluate()["metrics"] == run.metrics["metrics"]
+    assert run.evaluate()["metrics"].items() > run.metrics["metrics"].items()
     model = run.folder / "models" / "evaluated"
     described = model / "scorer" / "interaction.json"
     described.write_text(json.dumps(json.loads(described.read_text()) | {"class": "subprocess.Popen"}))

@@ -27,7 +27,14 @@ def test_with_no_models_named_all_of_them_run(tdar, small, review_files, tmp_pat
     assert len(pl.read_csv(tmp_path / "tests.csv")) == 11 * 10 / 2
     assert result.stdout.count("untuned") == 10
     page = (tmp_path / "report.html").read_text()
-    for part in ("by length of history", "by item popularity", "coverage", "Rec-DAN: loss", "Users after", '"word"'):
+    for part in (
+        "by length of history",
+        "by item popularity",
+        "coverage",
+        "Rec-DAN: training loss",
+        "Users after",
+        "Liked:",
+    ):
         assert part in page
 
 

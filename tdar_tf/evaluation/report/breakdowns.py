@@ -1,4 +1,4 @@
-"""Where a model's quality comes from: list length, history length and item popularity."""
+"""Where a model's quality comes from: list length, history length, item popularity, and single users."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 from tdar_tf.evaluation.comparison import Results, values
 from tdar_tf.evaluation.evaluate import Evaluation
 from tdar_tf.evaluation.metrics import HEADLINE, HEADLINE_CUTOFF
-from tdar_tf.evaluation.report.charts import Chart, Series
-from tdar_tf.evaluation.statistics import estimate
+from tdar_tf.evaluation.report.page import Chart, Sample, Series
+from tdar_tf.evaluation.statistics import quality
+from tdar_tf.retrieval.catalogue import Catalogue
 
 # Past this many models, intervals would hide the lines.
 MAX_SERIES_WITH_INTERVALS = 4
+SAMPLE_USERS = 4
+SAMPLE_ITEMS = 5
 
 
 def by_cutoff(results: Results, metric: str, title: str = "", palette: Sequence[str] = ()) -> Chart:
@@ -32,18 +35,32 @@ def by_history(results: Results) -> Chart:
 
 
 def by_popularity(results: Results) -> Chart:
-    def found(each: Evaluation) -> NDArray[np.float64]:
-        return (each.lists[each.pair_users, :HEADLINE_CUTOFF] == each.pair_items[:, None]).any(axis=1).astype(float)
-
     title = f"Share of held-out rows in the top {HEADLINE_CUTOFF}, by item popularity"
-    sizes = _any(results).item_counts[_any(results).pair_items]
-    return _by_size(results, title, "an item's training rows (held-out rows)", sizes, found)
+    label = "an item's training rows (held-out rows)"
+    return _by_size(results, title, label, _any(results).pair_popularity, lambda each: each.found.astype(float))
 
 
 def coverage(evaluation: Evaluation) -> float:
     """The share of the catalogue that is in someone's top 10."""
     top = evaluation.lists[:, :HEADLINE_CUTOFF]
     return len(np.unique(top[top >= 0])) / len(evaluation.item_counts)
+
+
+def sample_users(catalogue: Catalogue, evaluation: Evaluation) -> list[Sample]:
+    """Users with a history, drawn whatever their score."""
+
+    def label(item: int) -> str:
+        return catalogue.titles[item] or catalogue.item_ids[item]
+
+    samples = []
+    for row in np.random.default_rng(0).permutation(np.flatnonzero(evaluation.history_lengths))[:SAMPLE_USERS]:
+        user = int(evaluation.users[row])
+        history = catalogue.pairs.filter("liked", user=user)["item"]
+        more = [f"and {len(history) - SAMPLE_ITEMS:,} more"] if len(history) > SAMPLE_ITEMS else []
+        top = zip(evaluation.lists[row, :SAMPLE_ITEMS].tolist(), evaluation.hits[row].tolist(), strict=False)
+        recommended = [(label(item), hit) for item, hit in top if item >= 0]
+        samples.append(Sample(catalogue.user_ids[user], [*map(label, history[:SAMPLE_ITEMS]), *more], recommended))
+    return samples
 
 
 def _by_size(
@@ -62,7 +79,7 @@ def _by_size(
     series = []
     for name, repeats in results.items():
         table = np.stack([measure(each) for each in repeats])
-        line = Series.of(name, [estimate(table[:, mask]) for mask in masks])
+        line = Series.of(name, [quality(table[:, mask]) for mask in masks])
         series.append(line if len(results) <= MAX_SERIES_WITH_INTERVALS else Series(name, line.x, line.y))
     return Chart(title, x_label, series, labels)
 

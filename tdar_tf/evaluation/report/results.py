@@ -9,16 +9,13 @@ from numpy.typing import NDArray
 
 from tdar_tf.evaluation.comparison import Results, differences, values
 from tdar_tf.evaluation.metrics import HEADLINE, HEADLINE_CUTOFF
-from tdar_tf.evaluation.mmd import mmd, sample_rows
 from tdar_tf.evaluation.report.breakdowns import by_cutoff, by_history, by_popularity, coverage
-from tdar_tf.evaluation.report.charts import Chart, Series
-from tdar_tf.evaluation.report.page import Section, Table, write_page
-from tdar_tf.evaluation.report.samples import Sample
-from tdar_tf.evaluation.statistics import Estimate, estimate
+from tdar_tf.evaluation.report.page import Chart, Sample, Section, Series, Table, write_page
+from tdar_tf.evaluation.statistics import Estimate, mmd, quality, sample_rows
 
 DOTS_A_DOMAIN = 400
-# The logs that share a chart, by a word in their names.
-CURVE_GROUPS = {"validation": "val_", "loss": "loss", "classifiers' accuracy": "accuracy"}
+# The logs that share a chart, by a word in their names. Each chart holds one kind of figure.
+CURVE_GROUPS = {"on the validation rows": "@", "training loss": "loss", "classifiers' accuracy": "accuracy"}
 
 Curves = Mapping[str, Mapping[str, Sequence[float]]]
 Tables = Mapping[str, Mapping[str, NDArray[np.floating]]]
@@ -31,10 +28,10 @@ class Report:
 
     Attributes:
         evaluations: each model's test results, one a seed. The others are measured against the first.
+        findings: sentences that stand before the figures.
         facts: labelled lines about the data and the settings.
         curves: each stage's logs, as in a Keras `History`.
         alignment: source and target vectors, under titles such as "Before" and "After".
-        samples_from: the model behind the samples, if it is not the first.
         tuning: how each model was tuned.
         sections: more to show after the quality.
     """
@@ -46,30 +43,33 @@ class Report:
     curves: Curves = field(default_factory=dict)
     alignment: Mapping[str, Domains] = field(default_factory=dict)
     samples: Sequence[Sample] = ()
-    samples_from: str = ""
     tuning: Mapping[str, str] = field(default_factory=dict)
     sections: Sequence[Section] = ()
+    findings: Sequence[str] = ()
 
 
 def write_report(path: Path, report: Report) -> None:
     results = report.evaluations
+    first = next(iter(results.values()))[0]
+    long_lists = max(first.cutoffs) > HEADLINE_CUTOFF
     sections = [
         Section(
             "Quality on the test rows",
-            f"{next(iter(results.values()))[0].describe()} Ranges are 95% intervals. "
-            "The p-values are from paired tests, Holm-corrected over every pair of models.",
+            f"A perfect top 10 has an {HEADLINE.upper()} of 1. {first.describe()} Ranges are 95% intervals. "
+            "The p-values are from paired tests, Holm-corrected over every pair in the table.",
             [standings(results, report.tuning), _all_metrics(results)],
-            [by_cutoff(results, "ndcg"), by_cutoff(results, "f1")],
+            [by_cutoff(results, "ndcg"), by_cutoff(results, "f1")] if long_lists else [],
+            lines=report.findings,
         ),
         Section(
             "For whom, and for which items",
-            "An average can hide that new users or rare items are served badly.",
+            "An average can hide that some are served badly. New users and new items are those with 0 training rows.",
             charts=[by_history(results), by_popularity(results)],
         ),
         *report.sections,
         Section(
-            f"Sample users of {report.samples_from or next(iter(results))}",
-            "Drawn at random. Beside an item are the words that it shares with the user, by the model's own weights.",
+            f"Sample users of {next(iter(results))}",
+            "Drawn at random. `tdar recommend` gives the reasons for a list.",
             samples=report.samples,
         ),
         Section(
@@ -77,7 +77,11 @@ def write_report(path: Path, report: Report) -> None:
             "Each dot is an embedding. The lower the maximum mean discrepancy (MMD), the more alike the domains.",
             charts=[_cloud(title, *domains) for title, domains in report.alignment.items()],
         ),
-        Section("Learning curves", "Epochs are chosen on the validation rows.", charts=_curves(report.curves)),
+        Section(
+            "Learning curves",
+            "The loss should fall, and the figures on the validation rows should rise and then level off.",
+            charts=_curves(report.curves),
+        ),
         Section("Data and settings", tables=[Table([], list(report.facts.items()))] if report.facts else []),
     ]
     write_page(path, report.title, report.verdict, sections)
@@ -94,7 +98,7 @@ def standings(results: Results, tuning: Mapping[str, str]) -> Table:
         rows.append(
             [
                 name,
-                *(estimate(values(repeats, metric)) for metric in metrics),
+                *(quality(values(repeats, metric)) for metric in metrics),
                 f"{np.mean([coverage(each) for each in repeats]):.1%}",
                 *([gap, f"{gap.p_value:.3f}" if gap.p_value >= 0.001 else "<0.001"] if gap else ["", ""]),
                 *([tuning[name]] if tuning else []),
@@ -117,17 +121,18 @@ def before_and_after(before: Tables, after: Tables) -> dict[str, Domains]:
 def _all_metrics(results: Results) -> Table:
     metrics = next(iter(results.values()))[0].per_user
     rows: list[list[str | Estimate]] = [
-        [name.upper(), *(estimate(values(repeats, name)) for repeats in results.values())] for name in metrics
+        [name.upper(), *(quality(values(repeats, name)) for repeats in results.values())] for name in metrics
     ]
     return Table(["Metric", *results], rows, folded="Every metric, with intervals")
 
 
 def _curves(curves: Curves) -> list[Chart]:
+    """A single point is no curve."""
     charts = [
         Chart(
             f"{stage}: {group}",
             "epoch",
-            [Series(name, range(1, len(log) + 1), log) for name, log in logs.items() if word in name],
+            [Series(name, range(1, len(log) + 1), log) for name, log in logs.items() if word in name and len(log) > 1],
         )
         for stage, logs in curves.items()
         for group, word in CURVE_GROUPS.items()
