@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench
+PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
+VERSIONS := 3.11 3.12 3.13
+
+.PHONY: setup demo test lint bench platforms
 
 setup: .venv/installed
 
+# tensorflow-recommenders comes without its dependencies, which do not resolve on macOS.
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements.txt
-	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/pip install --quiet --no-deps tensorflow-recommenders==0.7.7 --editable .
 	touch $@
 
 demo: setup
@@ -27,3 +31,11 @@ test: lint
 # DATA names a folder of real reviews; without it only generated data is timed.
 bench: setup
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA))
+
+# Asks the package index whether the package, and what `make setup` pins, have wheels wherever the README says.
+platforms: setup
+	@for platform in $(PLATFORMS); do for version in $(VERSIONS); do for file in pyproject.toml requirements.txt; do \
+		echo "$$platform, Python $$version: $$file"; \
+		MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile $$file --quiet --only-binary :all: \
+			--python-platform $$platform --python-version $$version > /dev/null || exit 1; \
+	done; done; done

@@ -1,6 +1,7 @@
 """Publishing a folder so that it is either whole or absent."""
 
 import os
+import sys
 from pathlib import Path
 
 
@@ -13,7 +14,10 @@ def rename_whole(folder: Path, destination: Path) -> None:
 
 
 def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+    # Windows cannot open a folder, and flushes only a file that is open for writing.
+    if sys.platform == "win32" and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -19,6 +19,8 @@ jobs:
           python-version: "3.11"
           cache: pip
       - run: make test
+      - name: Every platform in the README resolves
+        run: make platforms
 
   tf-serving:
     runs-on: ubuntu-24.04

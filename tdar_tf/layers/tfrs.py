@@ -5,6 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tdar_tf.errors import InputError
+
 
 @cache
 def load_tfrs() -> Any:
@@ -19,6 +21,9 @@ def load_tfrs() -> Any:
     keras_3, tf.keras = tf.keras, tf_keras
     try:
         import tensorflow_recommenders
+    except ModuleNotFoundError as error:
+        advice = "On macOS it is installed apart: pip install --no-deps tensorflow-recommenders"
+        raise InputError(f"This needs tensorflow-recommenders ({error}). {advice}") from error
     finally:
         tf.keras = keras_3
     return tensorflow_recommenders

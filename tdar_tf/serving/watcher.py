@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import logging
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -162,5 +163,5 @@ def _load_warm(folder: Path) -> Servable:
 def _release_memory() -> None:
     """A graph is full of reference cycles, and glibc keeps freed memory until it is asked to give it back."""
     gc.collect()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

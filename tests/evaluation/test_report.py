@@ -15,7 +15,8 @@ from tdar_tf.evaluation.report.page import Axis, Sample, Section, Table, write_f
 from tdar_tf.evaluation.report.results import Report, write_report
 
 MARKUP = "\"'></svg><img src=x><script>{{ 7 * 7 }}</script>"
-BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+# Chrome first: GitHub's runner has a Chromium too, which cannot start there.
+BROWSER = shutil.which("google-chrome") or shutil.which("chromium") or shutil.which("chromium-browser")
 # The report forbids scripts, so a page around it does the measuring.
 PROBE = """<meta charset=utf-8><pre></pre><script>
 function measure(frame) {
