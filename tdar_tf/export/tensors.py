@@ -18,6 +18,8 @@ _FIELDS = {
     tf.int64: "int64_val",
     tf.bool: "bool_val",
 }
+# Copying holds the GIL, and other requests run between two copies.
+_VALUES_AT_ONCE = 10_000
 
 
 def to_arrays(tensors: Mapping[str, TensorProto]) -> Arrays:
@@ -37,5 +39,7 @@ def predict_response(outputs: Arrays) -> PredictResponse:
         tensor.dtype = dtype.as_datatype_enum
         for size in array.shape:
             tensor.tensor_shape.dim.add(size=size)
-        getattr(tensor, _FIELDS[dtype]).extend(array.ravel().tolist())
+        field, values = getattr(tensor, _FIELDS[dtype]), array.ravel()
+        for start in range(0, len(values), _VALUES_AT_ONCE):
+            field.extend(values[start : start + _VALUES_AT_ONCE].tolist())
     return response

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tensorflow as tf
+from tensorflow.python.util import deprecation
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tdar_tf.export.tensors import predict_request, predict_response, to_arrays
@@ -32,7 +33,8 @@ def read_warmup(version: Path) -> list[Call]:
     """The recorded calls; none if the SavedModel has no warm-up file."""
     if not (version / WARMUP_FILE).exists():
         return []
-    records = tf.data.TFRecordDataset(str(version / WARMUP_FILE)).as_numpy_iterator()
+    with deprecation.silence():  # Its successor, a dataset, starts the eager runtime, which a server has no use for.
+        records = list(tf.compat.v1.io.tf_record_iterator(str(version / WARMUP_FILE)))
     logs = [PredictionLog.FromString(record).predict_log for record in records]
     return [
         Call(log.request.model_spec.signature_name, to_arrays(log.request.inputs), to_arrays(log.response.outputs))

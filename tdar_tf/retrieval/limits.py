@@ -9,6 +9,8 @@ from tdar_tf.retrieval import contract
 
 def within_limits(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     """The same inputs, released only once every check has passed."""
+    # TF Serving does not check an input's rank, and this op does so at run time.
+    inputs = {name: tf.ensure_shape(value, [None]) for name, value in inputs.items()}
     checks = [
         tf.raw_ops.Assert(condition=tf.reduce_all(holds), data=[contract.limit_message(sentence)])
         for holds, sentence in _rules(inputs)

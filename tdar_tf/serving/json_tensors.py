@@ -3,6 +3,7 @@
 import base64
 import json
 import reprlib
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +17,19 @@ from tdar_tf.serving.service import DEFAULT_SIGNATURE, check_names
 
 # By NumPy's kind of dtype. Exact types, since a bool is an int in Python and not in JSON.
 _JSON_TYPES: dict[str, set[type]] = {"O": {str, bytes}, "b": {bool}, "f": {int, float}, "i": {int}, "u": {int}}
+_AS_TEXT = json.JSONEncoder(default=lambda cell: cell.decode(errors="replace"))
+_AS_BASE64 = json.JSONEncoder(default=lambda cell: {"b64": base64.b64encode(cell).decode()})
 
 
 class Body(NamedTuple):
     signature_name: str
     in_rows: bool
     content: Any
+
+    @property
+    def rows(self) -> int:
+        columns = self.content.values() if isinstance(self.content, dict) else [self.content]
+        return max((len(column) for column in columns if isinstance(column, list)), default=0)
 
 
 def parse_body(text: bytes) -> Body:
@@ -57,14 +65,23 @@ def read_inputs(body: Body, signature: SignatureDef) -> Arrays:
 
 
 def write_outputs(outputs: Arrays, in_rows: bool) -> str:
-    """A signature's only output goes without its name."""
-    columns = {name: _to_lists(name, array) for name, array in outputs.items()}
-    content: Any = columns
+    """A signature's only output goes without its name. It is encoded a row at a time, as `json` holds the GIL."""
+    columns = {name: _encode_rows(name, array) for name, array in outputs.items()}
     if len(columns) == 1:
-        (content,) = columns.values()
+        content = _array(*columns.values())
     elif in_rows:
-        content = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    return json.dumps({"predictions" if in_rows else "outputs": content})
+        content = _array(_object(columns, row) for row in zip(*columns.values(), strict=True))
+    else:
+        content = _object(columns, map(_array, columns.values()))
+    return _object(["predictions" if in_rows else "outputs"], [content])
+
+
+def _array(values: Iterable[str]) -> str:
+    return f"[{', '.join(values)}]"
+
+
+def _object(names: Iterable[str], values: Iterable[str]) -> str:
+    return "{" + ", ".join(f"{json.dumps(name)}: {value}" for name, value in zip(names, values, strict=True)) + "}"
 
 
 def _decode_base64(value: dict[str, Any]) -> Any:
@@ -89,11 +106,7 @@ def _to_array(name: str, value: Any, dtype: tf.DType) -> NDArray[Any]:
         raise Refusal(f"Input {name} cannot be read as {dtype.name}: {error}") from error
 
 
-def _to_lists(name: str, array: NDArray[Any]) -> Any:
-    if array.dtype != object:
-        return array.tolist()
-    if name.endswith("_bytes"):
-        values: list[Any] = [{"b64": base64.b64encode(cell).decode()} for cell in array.flat]
-    else:
-        values = [cell.decode(errors="replace") for cell in array.flat]
-    return np.array(values, dtype=object).reshape(array.shape).tolist()
+def _encode_rows(name: str, array: NDArray[Any]) -> list[str]:
+    array = np.atleast_1d(array)
+    encoder = _AS_BASE64 if name.endswith("_bytes") else _AS_TEXT
+    return [encoder.encode(array[row, ...].tolist()) for row in range(len(array))]

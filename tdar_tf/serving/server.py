@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,10 +17,12 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import tensorflow as tf
 from aiohttp import web
 
 from tdar_tf.errors import InputError
-from tdar_tf.serving.grpc_api import grpc_server
+from tdar_tf.serving.grpc_api import PREDICT_THREADS, grpc_server
+from tdar_tf.serving.lanes import Lanes
 from tdar_tf.serving.rest_api import rest_application
 from tdar_tf.serving.watcher import Watcher
 
@@ -73,15 +76,17 @@ def serve(
         if poll_seconds:
             stop_polling = threading.Event()
             stack.enter_context(_thread(lambda: watcher.watch(poll_seconds, stop_polling), stop_polling.set))
-        workers = stack.enter_context(ThreadPoolExecutor(2 * (os.cpu_count() or 1), "tdar-request"))
+        lanes = stack.enter_context(closing(Lanes()))
+        predicting = stack.enter_context(ThreadPoolExecutor(PREDICT_THREADS, "tdar-grpc"))
+        reporting = stack.enter_context(ThreadPoolExecutor(2, "tdar-status"))
 
-        server = grpc_server(watcher, workers)
+        server = grpc_server(watcher, lanes, predicting, reporting)
         grpc_socket.close()  # gRPC takes no socket that is already open.
         server.add_insecure_port(addresses.address)
         server.start()
         stack.callback(lambda: server.stop(DRAIN_SECONDS).wait())
         if rest_socket:
-            stack.enter_context(_serve_rest(rest_application(watcher, workers, local_only), rest_socket))
+            stack.enter_context(_serve_rest(rest_application(watcher, lanes, local_only), rest_socket))
             stack.callback(server.stop, DRAIN_SECONDS)  # It returns at once, so both sides drain together.
         yield addresses
 
@@ -92,6 +97,10 @@ def serve_forever(base: str | Path, *, on_ready: Callable[[Addresses], None], **
     os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
     # The collector holds every request up while it walks TensorFlow's modules, which never become garbage.
     gc.freeze()
+    # A request takes the GIL a dozen times, and by default waits 5 ms each time that a busy thread has it.
+    sys.setswitchinterval(0.0002)
+    # A GPU would otherwise round products to about 1e-3, and answer otherwise than the export recorded.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
     stop = threading.Event()
     with serve(base, **options) as addresses:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -128,7 +137,7 @@ def _thread(work: Callable[[], object], stop: Callable[[], object]) -> Iterator[
 
 @contextmanager
 def _serve_rest(application: web.Application, listener: socket.socket) -> Iterator[None]:
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=DRAIN_SECONDS)
+    runner = web.AppRunner(application, access_log=None, handler_cancellation=True, shutdown_timeout=DRAIN_SECONDS)
 
     async def start() -> None:
         await runner.setup()

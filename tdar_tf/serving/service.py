@@ -64,11 +64,13 @@ def model_status(watcher: Watcher, request: GetModelStatusRequest) -> GetModelSt
 
 def find_signature(version: Version, name: str) -> SignatureDef:
     # The op that fills the lookup tables is listed among the signatures, but it takes no request.
-    callable_names = sorted(key for key, signature in version.servable.signatures.items() if signature.inputs)
-    if name not in callable_names:
-        message = f'Serving signature key "{name}" not found. The model has {", ".join(callable_names)}.'
-        raise Refusal(message, StatusCode.FAILED_PRECONDITION)
-    return version.servable.signatures[name]
+    signatures = version.servable.signatures
+    if name not in signatures or not signatures[name].inputs:
+        known = ", ".join(sorted(key for key, signature in signatures.items() if signature.inputs))
+        raise Refusal(
+            f'Serving signature key "{name}" not found. The model has {known}.', StatusCode.FAILED_PRECONDITION
+        )
+    return signatures[name]
 
 
 def check_names(given: Collection[str], signature: SignatureDef, optional: Collection[str] = ()) -> None:
@@ -79,16 +81,19 @@ def check_names(given: Collection[str], signature: SignatureDef, optional: Colle
 
 
 def run(version: Version, signature_name: str, inputs: Arrays) -> Arrays:
+    expected = version.servable.signatures[signature_name].inputs
     for name, array in inputs.items():
-        shape = tf.TensorShape(version.servable.signatures[signature_name].inputs[name].tensor_shape)
-        if not shape.is_compatible_with(array.shape):
-            raise Refusal(f"Input {name} must have the shape {shape}, but has {array.shape}.")
+        shape = expected[name].tensor_shape
+        sizes = [dimension.size for dimension in shape.dim]
+        fits = len(sizes) == array.ndim and all(
+            size in (-1, found) for size, found in zip(sizes, array.shape, strict=True)
+        )
+        if not (fits or shape.unknown_rank):
+            raise Refusal(f"Input {name} must have the shape {tf.TensorShape(shape)}, but has {array.shape}.")
     try:
         return version.servable.run(signature_name, inputs)
     except tf.errors.OpError as error:
-        # The session wraps the op's own error in one that adds a Python stack, which is not for clients.
-        cause = error.__context__ if isinstance(error.__context__, tf.errors.OpError) else error
-        raise Refusal(refusal(cause.message), _STATUS_CODES[error.error_code]) from None
+        raise Refusal(refusal(error.message), _STATUS_CODES[error.error_code]) from None
 
 
 def _check_tensor(name: str, tensor: TensorProto, info: TensorInfo) -> None:

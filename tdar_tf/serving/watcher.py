@@ -1,7 +1,6 @@
 """Keeps the newest working version of a base folder loaded."""
 
 import ctypes
-import gc
 import logging
 import sys
 import threading
@@ -15,9 +14,9 @@ from tensorflow_serving.apis.get_model_status_pb2 import ModelVersionStatus
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 
 from tdar_tf.errors import InputError
-from tdar_tf.export.servable import Servable
-from tdar_tf.export.versions import check_format, list_versions, require_versions
-from tdar_tf.export.warmup import read_warmup
+from tdar_tf.export.servable import Servable, reading
+from tdar_tf.export.versions import MANIFEST_FILE, check_format, list_versions, require_versions
+from tdar_tf.export.warmup import WARMUP_FILE, read_warmup
 from tdar_tf.serving.refusal import Refusal
 
 logger = logging.getLogger(__name__)
@@ -149,10 +148,13 @@ def _stamp(folder: Path) -> Stamp:
 
 
 def _load_warm(folder: Path) -> Servable:
-    check_format(folder)
-    servable = Servable(folder)
+    with reading(MANIFEST_FILE):
+        check_format(folder)
+    with reading(WARMUP_FILE):
+        calls = read_warmup(folder)
+    servable = Servable(folder, inline=True)
     try:
-        for call in read_warmup(folder):
+        for call in calls:
             servable.run(call.signature, call.inputs)
     except BaseException:
         servable.close()
@@ -161,7 +163,6 @@ def _load_warm(folder: Path) -> Servable:
 
 
 def _release_memory() -> None:
-    """A graph is full of reference cycles, and glibc keeps freed memory until it is asked to give it back."""
-    gc.collect()
+    """glibc keeps freed memory until it is asked to give it back."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

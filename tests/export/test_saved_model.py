@@ -40,16 +40,37 @@ def version(tmp_path_factory):
     return export_model(recommender(), base, k=4, available=AVAILABLE, about={"ndcg@10": 0.25})
 
 
+@pytest.fixture(scope="module")
+def servable(version):
+    with closing(Servable(version)) as servable:
+        yield servable
+
+
 def contents(base):
     return {path: path.read_bytes() for path in base.rglob("*") if path.is_file()}
 
 
-def test_k_and_the_available_items_hold_for_known_users_and_strangers(version):
-    with closing(Servable(version)) as servable:
-        answer = servable.run("serving_default", contract.request("serving_default", user_id=["", *REVIEWS["user_id"]]))
+def test_k_and_the_available_items_hold_for_known_users_and_strangers(servable):
+    answer = servable.run("serving_default", contract.request("serving_default", user_id=["", *REVIEWS["user_id"]]))
     assert answer["item_id"].shape == (301, 4)
     assert {item.decode() for item in answer["item_id"].flat} <= {"", *AVAILABLE}
     assert answer["fallback"].tolist() == [True] + [False] * 300
+
+
+def test_the_graph_itself_refuses_an_input_of_another_rank(servable):
+    """TF Serving checks no rank, and nor does a `Servable`."""
+    for signature in contract.SIGNATURES:
+        inputs = contract.request(signature)
+        for name, column in inputs.items():
+            for reshaped in (column.reshape(1, 1), column.reshape(())):
+                with pytest.raises(tf.errors.InvalidArgumentError, match="not compatible with expected shape"):
+                    servable.run(signature, inputs | {name: reshaped})
+
+
+def test_zero_rows_are_answered_by_the_graph(servable):
+    for signature in contract.SIGNATURES:
+        answer = servable.run(signature, {name: column[:0] for name, column in contract.request(signature).items()})
+        assert {len(output) for output in answer.values()} == {0}
 
 
 def test_a_version_holds_its_format_and_warms_up_every_signature(version):

@@ -230,6 +230,14 @@ def test_errors_over_rest(server, path, body, status):
     assert (found, list(answer)) == (status, ["error"])
 
 
+@pytest.mark.parametrize("user_id", [[["x", "y"]], [["x"], ["y"]], "x"])
+def test_an_input_of_another_rank_is_refused(server, client, user_id):
+    with pytest.raises(InputError) as caught:
+        client.predict("serving_default", {"user_id": user_id})
+    assert caught.value.__cause__.code() == StatusCode.INVALID_ARGUMENT
+    assert rest(server.rest_address, f"{MODEL}:predict", {"inputs": {"user_id": user_id}})[0] == 400
+
+
 def test_the_largest_batch_and_k_are_answered(client):
     inputs = contract.request("recommend", user_id=["x"] * contract.MAX_BATCH, k=contract.MAX_K)
     assert client.predict("recommend", inputs)["item_id"].shape == (contract.MAX_BATCH, contract.MAX_K)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import grpc
+import numpy as np
 import pytest
 import tensorflow as tf
 from tensorflow_serving.apis.model_pb2 import ModelSpec
@@ -24,6 +25,7 @@ from tests.serving.calls import is_closed, open_channel, refused, rest, wait_unt
 from tests.serving.toy import save_toy
 
 PREDICT = "/v1/models/tdar:predict"
+HALF_COPIED = "is missing or damaged, as in a copy that has not finished"
 
 
 @pytest.fixture(scope="module")
@@ -99,26 +101,40 @@ def write_later_format(version):
     write_manifest(version, {"format": 99})
 
 
+def write_half_manifest(version):
+    write_manifest(version, {"k": 10})
+    truncate(version / MANIFEST_FILE)
+
+
 def write_bad_warmup(version):
     (version / "assets.extra").mkdir()
     (version / "assets.extra/tf_serving_warmup_requests").write_bytes(b"not a record at all")
 
 
 @pytest.mark.parametrize(
-    "damage",
+    ("damage", "cause"),
     [
-        lambda version: truncate(version / "saved_model.pb"),
-        lambda version: truncate(next(version.glob("variables/*.data*"))),
-        write_later_format,
-        write_bad_warmup,
+        (lambda version: truncate(version / "saved_model.pb"), f"saved_model.pb {HALF_COPIED}"),
+        (lambda version: (version / "saved_model.pb").write_bytes(b""), f"saved_model.pb {HALF_COPIED}"),
+        (lambda version: (version / "saved_model.pb").unlink(), f"saved_model.pb {HALF_COPIED}"),
+        (lambda version: truncate(next(version.glob("variables/*.data*"))), f"variables/ {HALF_COPIED}"),
+        (lambda version: truncate(version / "variables/variables.index"), f"variables/ {HALF_COPIED}"),
+        (lambda version: shutil.rmtree(version / "variables"), f"variables/ {HALF_COPIED}"),
+        (write_half_manifest, f"assets.extra/tdar.json {HALF_COPIED}"),
+        (write_bad_warmup, f"assets.extra/tf_serving_warmup_requests {HALF_COPIED}"),
+        (write_later_format, "it has export format 99"),
     ],
 )
-def test_a_broken_version_leaves_the_old_one_serving_until_it_is_mended(watched, tmp_path, tmp_path_factory, damage):
+def test_a_broken_version_names_the_cause_and_leaves_the_old_one_serving_until_it_is_mended(
+    watched, tmp_path, tmp_path_factory, caplog, damage, cause
+):
     good = save_toy(tmp_path_factory.mktemp("good"), 2)
     damage(shutil.copytree(good, tmp_path / "new"))
     (tmp_path / "new").rename(tmp_path / "2")
     wait_until(lambda: 2 in watched.versions())
     assert (watched.versions(), factor(watched)) == ({2: "END", 1: "AVAILABLE"}, 1)
+    wait_until(lambda: "cannot be loaded" in caplog.text)
+    assert f"Version 2 cannot be loaded: {cause}" in caplog.text
 
     shutil.rmtree(tmp_path / "2" / MANIFEST_FILE.parent, ignore_errors=True)
     shutil.copytree(good, tmp_path / "2", dirs_exist_ok=True)
@@ -269,6 +285,25 @@ def test_stopping_refuses_new_requests_and_finishes_those_in_flight(toy_base, he
         assert not stopped.done()
         release.set()
     assert (over_grpc.result(), over_rest.result(), stopped.result()) == (2, (200, {"outputs": [2]}), None)
+
+
+def test_zero_rows_get_an_empty_answer(server):
+    with Client(server.address) as client:
+        assert client.predict("serving_default", {"x": np.zeros(0, np.float32)})["y"].shape == (0,)
+    assert rest(server.rest_address, PREDICT, {"inputs": []}) == (200, {"outputs": []})
+
+
+def test_a_model_with_a_lookup_table_in_a_file_is_served(tmp_path):
+    (tmp_path / "words.txt").write_text("amp\nblues\n")
+    model = tf.Module()
+    lines = tf.lookup.TextFileInitializer(str(tmp_path / "words.txt"), tf.string, -2, tf.int64, -1)
+    model.table = tf.lookup.StaticHashTable(lines, -1)
+    find = tf.function(lambda word: {"line": model.table.lookup(word)}, autograph=False)
+    signature = find.get_concrete_function(tf.TensorSpec([None], tf.string))
+    tf.saved_model.save(model, str(tmp_path / "1"), signatures=signature)
+    (tmp_path / "words.txt").unlink()
+    with serve(tmp_path, poll_seconds=0) as addresses:
+        assert rest(addresses.rest_address, PREDICT, {"inputs": ["blues", "jazz"]}) == (200, {"outputs": [1, -1]})
 
 
 def test_the_client_says_what_is_wrong(server):
