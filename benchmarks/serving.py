@@ -18,12 +18,12 @@ from pathlib import Path
 
 import grpc
 import numpy as np
-import tensorflow as tf
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from benchmarks.factors import factorise, indexed_recommender, interactions
 from benchmarks.table import Row, print_cells
 from tdar_tf.export.saved_model import export_model
+from tdar_tf.export.succession import exported_users
 from tdar_tf.export.tensors import predict_request
 
 REQUESTS = 50_000
@@ -41,8 +41,7 @@ def rows(data: Path | None) -> Iterator[Row]:
 
 def measure(version: Path, label: str, requests: int = REQUESTS) -> Iterator[Row]:
     """Serves copies of an exported version, so its own folder is left as it is."""
-    weights = tf.train.load_checkpoint(str(version / "variables" / "variables"))
-    users = np.random.default_rng(0).choice(weights.get_tensor("users/names/.ATTRIBUTES/VARIABLE_VALUE")[1:], 5000)
+    users = exported_users(version).sample(5000, with_replacement=True, seed=0)
     asks = itertools.cycle([predict_request("tdar", "serving_default", {"user_id": [user]}) for user in users])
     with tempfile.TemporaryDirectory() as scratch:
         base = Path(scratch)
@@ -83,7 +82,7 @@ def measure(version: Path, label: str, requests: int = REQUESTS) -> Iterator[Row
     yield Row(work, sum(by is None for _, by in answers), None, None, "requests", 0)
     work = f"growth of the server's memory over them ({', '.join(f'{each:.0f}' for each in memory)} MB)"
     yield Row(work, 100 * (memory[-1] / memory[0] - 1), None, None, "%", 5)
-    yield Row("the slowest of them", max(taken for taken, _ in answers), None, None, "ms", None)
+    yield Row("the slowest of them", max(taken for taken, _ in answers), None, None, "ms", 100)
 
 
 @contextmanager

@@ -24,6 +24,7 @@ SOURCE = Path(__file__).resolve().with_name("load_check.cc")
 
 
 def answers_in_python(version, requests):
+    tf.config.experimental.enable_tensor_float_32_execution(False)  # A GPU would round more than the check allows.
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         signatures = tf.compat.v1.saved_model.load(session, ["serve"], str(version)).signature_def
         for request in requests:
@@ -39,7 +40,8 @@ def answers_in_cpp(version, requests):
             (call / "inputs").mkdir(parents=True)
             for name, value in request.inputs.items():
                 (call / "inputs" / name).write_bytes(value.SerializeToString())
-        if subprocess.run([build_program(), version, *calls]).returncode:
+        on_the_cpu = os.environ | {"CUDA_VISIBLE_DEVICES": "-1"}
+        if subprocess.run([build_program(), version, *calls], env=on_the_cpu).returncode:
             sys.exit("The C++ load path failed.")
         for call in calls:
             files = (call / "outputs").iterdir()

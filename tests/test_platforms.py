@@ -2,6 +2,7 @@
 
 import os
 import sys
+from unittest.mock import Mock
 
 import pytest
 
@@ -33,7 +34,7 @@ def test_without_tensorflow_recommenders_its_one_use_says_how_to_install_it(monk
 def test_every_command_takes_gpu_memory_as_it_needs_it_unless_told_otherwise(monkeypatch, chosen, found):
     seen = []
     monkeypatch.setattr(os, "environ", dict(chosen))
-    monkeypatch.setattr(cli.gc, "freeze", lambda: None)
+    monkeypatch.setattr(cli, "gc", Mock())
     monkeypatch.setattr(cli, "app", lambda **_: seen.append(os.environ["TF_FORCE_GPU_ALLOW_GROWTH"]))
     cli.main()
     assert seen == [found]

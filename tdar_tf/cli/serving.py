@@ -27,11 +27,14 @@ def export(
         list[str] | None, Option(metavar="FIGURE=N...", help="Refuse a run under this test figure: ndcg@10=0.05.")
     ] = None,
     keep: Annotated[int | None, Option(metavar="N", min=1, help="Delete all but the last N versions.")] = None,
+    force: Annotated[
+        bool, Option("--force", help="Export even if the data has shrunk, gone back in time or lost many users.")
+    ] = False,
 ) -> None:
     """Write the served model as the next version of a SavedModel."""
     floors = dict(map(_floor, at_least or []))
     item_ids = None if available is None else options.ids_in(available)
-    say(str(options.open_run(run).export(to, k=k, available=item_ids, keep=keep, at_least=floors)))
+    say(str(options.open_run(run).export(to, k=k, available=item_ids, keep=keep, at_least=floors, force=force)))
 
 
 def serve(

@@ -1,6 +1,9 @@
 """What a written SavedModel must pass before it is published."""
 
-from contextlib import closing
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +14,15 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from tdar_tf.errors import InputError
 from tdar_tf.export.servable import Servable
+from tdar_tf.export.tensors import predict_request, to_arrays
 from tdar_tf.export.warmup import read_warmup
 from tdar_tf.retrieval.contract import Arrays
 
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
+# Each session holds the weights, so a large model gets only one.
+_RELOADED_BYTES = 1 << 29
+
+Requests = list[tuple[str, Arrays]]
 
 
 def check_weights(version: Path) -> None:
@@ -38,15 +46,34 @@ def check_ops(version: Path) -> None:
         raise InputError("The model needs XLA, which is off in TF Serving. Remove jit_compile=True from its layers.")
 
 
-def check_answers(version: Path) -> None:
-    """Loads the version afresh and replays its warm-up records, which hold the run's own answers."""
-    with closing(Servable(version)) as servable:
-        for call in read_warmup(version):
-            if wrong := differing_outputs(call.outputs, servable.run(call.signature, call.inputs)):
-                raise InputError(
-                    f"The reloaded model does not answer as the run does ({call.signature}: {', '.join(wrong)}), "
-                    "so nothing was exported. Its scores must be finite, and the same each time."
-                )
+@contextmanager
+def checking_answers(version: Path, requests: Requests) -> Iterator[None]:
+    """Loads the version afresh and asks it, while the block writes the run's own answers as the warm-up records.
+
+    Optimising the graphs takes most of the time, and a session does one at a time, so each core gets a session.
+    """
+    signatures = list(dict(requests))
+    size = sum(file.stat().st_size for file in (version / "variables").iterdir())
+    sessions = max(min(os.cpu_count() or 1, len(signatures), _RELOADED_BYTES // size), 1)
+
+    def ask(share: list[str]) -> dict[int, Arrays]:
+        with closing(Servable(version)) as servable:
+            return {
+                place: servable.run(name, to_arrays(predict_request("", name, inputs).inputs))
+                for place, (name, inputs) in enumerate(requests)
+                if name in share
+            }
+
+    with ThreadPoolExecutor(sessions) as pool:
+        asked = [pool.submit(ask, signatures[first::sessions]) for first in range(sessions)]
+        yield
+    answers = sorted(answer for each in asked for answer in each.result().items())
+    for call, (_, answer) in zip(read_warmup(version), answers, strict=True):
+        if wrong := differing_outputs(call.outputs, answer):
+            raise InputError(
+                f"The reloaded model does not answer as the run does ({call.signature}: {', '.join(wrong)}), "
+                "so nothing was exported. Its scores must be finite, and the same each time."
+            )
 
 
 def differing_outputs(expected: Arrays, actual: Arrays) -> list[str]:

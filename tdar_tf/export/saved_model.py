@@ -1,14 +1,17 @@
 """A Recommender to the next version of a SavedModel."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
 from tdar_tf.errors import InputError
-from tdar_tf.export.checks import check_answers, check_ops, check_weights
+from tdar_tf.export.checks import Requests, check_ops, check_weights, checking_answers
 from tdar_tf.export.examples import example_requests
+from tdar_tf.export.succession import check_succession
 from tdar_tf.export.versions import publish, write_manifest
 from tdar_tf.export.warmup import Call, write_warmup
 from tdar_tf.retrieval.contract import DEFAULT_K
@@ -22,7 +25,8 @@ def export_model(
     k: int = DEFAULT_K,
     available: Sequence[str] | None = None,
     keep: int | None = None,
-    about: Mapping[str, object] | None = None,
+    about: Mapping[str, Any] | None = None,
+    force: bool = False,
 ) -> Path:
     """Writes `base/<next version>/` and returns it. The version appears only once it has passed every check.
 
@@ -30,19 +34,25 @@ def export_model(
         k: the length of `serving_default`'s lists.
         available: the only items that may be in an answer; all of them by default.
         keep: how many versions stay in `base`, this one included; all of them by default.
-        about: facts to record in the version's `assets.extra/tdar.json`, such as its test metrics.
+        about: facts to record in the version's `assets.extra/tdar.json`, such as its test metrics. Its `data` is
+            what `check_succession` compares.
+        force: follow the live version even if the data falls short of that version's.
     """
     if keep is not None and keep < 1:
         raise InputError(f"At least 1 version must be kept, but keep is {keep}.")
-    model = recommender.for_export(k=k, available=available)
+    model, about = recommender.for_export(k=k, available=available), dict(about or {})
 
     def write(folder: Path) -> None:
-        tf.saved_model.save(model, str(folder), signatures=model.signatures())
+        if not force:  # Here, under the lock, so that no other export comes between.
+            check_succession(Path(base), about.get("data", {}), model.catalogue.user_ids)
+        signatures = model.signatures()
+        tf.saved_model.save(_without_functions(model), str(folder), signatures=signatures)
         check_weights(folder)
         check_ops(folder)
-        write_manifest(folder, {"k": k, "about": dict(about or {})})
-        write_warmup(folder, _own_answers(model))
-        check_answers(folder)
+        write_manifest(folder, {"k": k, "about": about})
+        requests = list(example_requests(model.catalogue))
+        with _full_precision(), checking_answers(folder, requests):
+            write_warmup(folder, _own_answers(model, requests))
 
     try:
         return publish(Path(base), write, keep)
@@ -51,11 +61,33 @@ def export_model(
         raise InputError(f"Cannot export to {base}: {cause}. Each numbered version there is still whole.") from error
 
 
-def _own_answers(model: Recommender) -> list[Call]:
+def _without_functions(part: Any) -> Any:
+    """The same tree of weights. Saving would trace each `tf.function` on a module again, and store that copy too."""
+    if not isinstance(part, tf.Module):
+        return part
+    bare = tf.Module()
+    for name, child in tf.train.TrackableView.children(part).items():
+        if not isinstance(child, tf.types.experimental.PolymorphicFunction):
+            setattr(bare, name, _without_functions(child))
+    return bare
+
+
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    """A recent GPU rounds products to about 1e-3 by default, and no CPU would then repeat the recorded answers."""
+    before = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(before)
+
+
+def _own_answers(model: Recommender, requests: Requests) -> list[Call]:
     """Without optimising the graphs, which for so few calls would take far longer than it saves."""
     before = tf.config.optimizer.get_experimental_options()
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
     try:
-        return [Call(name, inputs, model.call(name, inputs)) for name, inputs in example_requests(model.catalogue)]
+        return [Call(name, inputs, model.call(name, inputs)) for name, inputs in requests]
     finally:
         tf.config.optimizer.set_experimental_options(before)

@@ -62,6 +62,7 @@ def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fi
         "repeats": settings.repeats,
         "index_recall": recall,
         "choices": selected.choices,
+        "latest_time": inputs.target.reviews["time"].max(),
         "data": {domain: summary.model_dump() for domain, summary in inputs.summaries.items()},
     }
     notes, method = _notes(inputs, settings, fits), [*method_lines(metrics), *_serving_lines(metrics)]

@@ -134,6 +134,7 @@ class Run:
         available: Sequence[str] | None = None,
         keep: int | None = None,
         at_least: Mapping[str, float] | None = None,
+        force: bool = False,
     ) -> Path:
         """Writes the served model to `base/<next version>/`, and returns that folder.
 
@@ -142,6 +143,7 @@ class Run:
             available: the only items that may be in any answer.
             keep: how many versions stay in `base`, this one included.
             at_least: test figures under which the run is refused, such as `{"ndcg@10": 0.05}`.
+            force: follow the live version even if the data has shrunk, gone back in time or lost many users.
         """
         check_k(k)
         check_base(base)
@@ -149,7 +151,9 @@ class Run:
         from tdar_tf.export.saved_model import export_model
 
         about = {name: self.metrics[name] for name in ("metrics", "vectors", "max_words")}
-        return export_model(self.served, base, k=k, available=available, keep=keep, about=about)
+        data = self.metrics["data"]["target"] | self.metrics  # A run of the first release has no `latest_time`.
+        about["data"] = {name: data[name] for name in ("interactions", "latest_time") if name in data}
+        return export_model(self.served, base, k=k, available=available, keep=keep, about=about, force=force)
 
     def _require(self, floors: Mapping[str, float]) -> None:
         measured = self.metrics["metrics"]

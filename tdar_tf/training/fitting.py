@@ -48,7 +48,8 @@ def fit_stage(
     """Fits a compiled model until `monitor` has not risen for `patience` epochs, and restores its best weights.
 
     With no `monitor` the last epoch is kept.
-    `logs` is a folder for TensorBoard. `backup` is a folder from which an interrupted call resumes to the same result.
+    `logs` is a folder for TensorBoard. `backup` is a folder from which an interrupted call resumes, on a CPU to
+    the same result.
     """
     selection = Selection(f"val_{monitor}", patience)
     hooks = [*callbacks, selection, Progress(name)]

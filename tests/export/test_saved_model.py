@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from tdar_tf.data.generated import generate_reviews
 from tdar_tf.data.reading import read_domain
@@ -94,23 +95,40 @@ class Unsteady(EmbeddingScorer):
         ({}, {"available": ["no such item"]}, "No available item"),
     ],
 )
-def test_a_refused_export_changes_nothing(version, model, options, message):
+def test_a_refused_export_changes_nothing(version, one_signature, model, options, message):
     before = contents(version.parent)
     with pytest.raises(InputError, match=message):
         export_model(recommender(**model), version.parent, **{"keep": 1} | options)
     assert contents(version.parent) == before
 
 
-def test_a_full_disk_changes_nothing(version):
+def test_a_full_disk_changes_nothing(version, one_signature):
     model, before = recommender(), contents(version.parent)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, ((version / "saved_model.pb").stat().st_size // 2, limits[1]))
+    resource.setrlimit(
+        resource.RLIMIT_FSIZE, (2 * max(file.stat().st_size for file in version.glob("variables/*")), limits[1])
+    )
     try:
         with pytest.raises(InputError, match=r"Cannot export.*too large"):
             export_model(model, version.parent, keep=1)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (contents(version.parent), list(list_versions(version.parent))) == (before, [1])
+
+
+def test_answers_are_recorded_and_checked_without_a_gpus_rounding(one_signature, tmp_path, monkeypatch):
+    rounding, seen = tf.config.experimental.tensor_float_32_execution_enabled, set()
+    for owner, name in ((Recommender, "call"), (Servable, "run")):
+        method = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *each, n=name, m=method: seen.add((n, rounding())) or m(*each))
+    export_model(recommender(), tmp_path)
+    assert (seen, rounding()) == ({("call", False), ("run", False)}, True)
+
+
+def test_no_function_is_stored_twice(version):
+    (meta_graph,) = SavedModel.FromString((version / "saved_model.pb").read_bytes()).meta_graphs
+    names = [function.signature.name for function in meta_graph.graph_def.library.function]
+    assert len([name for name in names if "_find_words" in name]) == 1
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
