@@ -17,8 +17,8 @@ training:
   patience: 10
   monitor: f1@2
   negatives: 1
-  source_steps: 1000
-  validation_users: 2000
+  source_steps: null
+  validation_users: null
   mixed_precision: false
 tmn: {factors: 32, rate: 0.01, penalty: 0.001}
 tcf: {factors: 64, interaction: inner, rate: 0.01, penalty: 0.01}

@@ -57,8 +57,8 @@ class TrainingSettings(Section):
     patience: int = Field(ge=1, description="A stage stops after this many epochs with no gain on validation rows.")
     monitor: Literal["ndcg@10", "f1@2"] = Field(description="The validation figure that selects the epoch.")
     negatives: int = Field(ge=1, le=1000, description="Unseen items drawn for each liked pair.")
-    source_steps: int = Field(ge=1, description="The step budget of each of the source's stages.")
-    validation_users: int = Field(ge=1, description="Past this many users, validation uses a seeded sample.")
+    source_steps: int | None = Field(ge=1, description="The step budget of each of the source's stages, if any.")
+    validation_users: int | None = Field(ge=1, description="Past this many users, if set, validation uses a sample.")
     mixed_precision: bool = Field(description="Compute in 16 bits, which is faster on recent GPUs.")
 
 

@@ -12,7 +12,7 @@ from tdar_tf.cli.output import say, show_table
 if TYPE_CHECKING:
     from tdar_tf.study.compare import Findings
 
-_NAMES = "default, tdar, tcf, tmn, wtcf, itempop, mf, neumf, conn, dann, recdan, lstm, alone or als"
+_NAMES = "default, tdar, tcf, tmn, wtcf, itempop, mf, neumf, conn, dann, recdan, lstm, alone, ease, text or als"
 Models = Annotated[str | None, Option(metavar="NAME,...", help=f"Any of {_NAMES}.")]
 
 
@@ -77,7 +77,7 @@ def compare(
 ) -> None:
     """Compare models over repeated seeds, with intervals and paired tests.
 
-    With no --models, the default recipe and the paper's ten models run.
+    With no --models, the default recipe, EASE, text neighbours and the paper's ten models run.
     """
     given = locals()
     options.check_given(target, source, items, source_items)

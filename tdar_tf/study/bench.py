@@ -15,8 +15,8 @@ from tdar_tf.data.domain import Domain
 from tdar_tf.digests import digest
 from tdar_tf.evaluation.evaluate import evaluate
 from tdar_tf.presets import changed
-from tdar_tf.study.job import Choices, Job, Measure
-from tdar_tf.study.models import Model
+from tdar_tf.study.fitting import Choices, Job, Measure, text_distance
+from tdar_tf.study.models import MODELS, Model
 from tdar_tf.text.pretrained import vectors_digest
 
 logger = logging.getLogger(__name__)
@@ -59,6 +59,10 @@ class Bench:
         scores, seconds = zip(*trials, strict=True)
         return Trial(DIVERGED if DIVERGED in scores else sum(scores) / repeats, sum(seconds))
 
+    def distance(self) -> float:
+        """The MMD to the source, with TMN as the settings give it, so that it depends on the data and on no search."""
+        return self.trial(MODELS["tdar"], {}, measure=text_distance).score
+
     def keep(self, name: str, job: Job, inputs: list[object], build: Callable[[Path], None]) -> Path:
         """The folder of a result that depends on the job and on `inputs`."""
         return self._results.stage(f"{job.model}-{name}", [self._key(job), inputs], build).folder
@@ -71,7 +75,8 @@ class Bench:
         def quality() -> float:
             training, seed = job.settings.training, self.presets[model.preset].seed
             recommender = model.fit(job).recommender(job.train, job.settings)
-            found = evaluate(recommender, job.validation, max_users=training.validation_users, seed=seed)
+            users = training.validation_users
+            found = evaluate(recommender, job.validation, cutoffs=(2, 10), max_users=users, seed=seed)
             return found.metrics[training.monitor]
 
         def compute() -> Trial:

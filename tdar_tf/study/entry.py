@@ -18,7 +18,7 @@ from tdar_tf.evaluation.report.page import Sample
 from tdar_tf.evaluation.report.results import DOTS_A_DOMAIN, Curves, Domains, before_and_after
 from tdar_tf.evaluation.statistics import Estimate, lead, sample_rows
 from tdar_tf.study.bench import Bench
-from tdar_tf.study.job import Choices, Job
+from tdar_tf.study.fitting import Choices, Job
 from tdar_tf.study.models import Model
 
 logger = logging.getLogger(__name__)

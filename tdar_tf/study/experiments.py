@@ -5,7 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import Field
+from scipy import sparse
+
+from tdar_tf.config import Section as Config
 from tdar_tf.data.domain import Domain
+from tdar_tf.digests import digest
 from tdar_tf.evaluation import statistics
 from tdar_tf.evaluation.comparison import Results, values
 from tdar_tf.evaluation.metrics import HEADLINE
@@ -15,13 +20,18 @@ from tdar_tf.evaluation.report.results import standings
 from tdar_tf.evaluation.statistics import Estimate
 from tdar_tf.study.bench import DIVERGED, Bench
 from tdar_tf.study.entry import Entry, enter
+from tdar_tf.study.fitting import Choices
 from tdar_tf.study.grids import FACTORS, fine
-from tdar_tf.study.job import Choices
-from tdar_tf.study.leak import leaky
-from tdar_tf.study.pairs import DataSet
-from tdar_tf.study.sources import distance
 
 NEGATIVES = (1, 2, 4, 8, 16)
+
+
+class DataSet(Config):
+    """`published` holds table 1's interactions, users and items."""
+
+    name: str = Field(pattern=r"^\w[\w -]*$")
+    file: str
+    published: tuple[int, int, int] | None = None
 
 
 class Effort(NamedTuple):
@@ -101,7 +111,7 @@ def adaptation(cases: Sequence[Case], effort: Effort) -> Section:
     first, charts = cases[0], []
     bases = {name: entry.model.base for name, entry in first.entries.items() if entry.model.base}
     if bases:
-        placed = sorted(((distance(case.bench), case) for case in cases), key=lambda each: each[0])
+        placed = sorted(((case.bench.distance(), case) for case in cases), key=lambda each: each[0])
         lines = [
             Series.of(
                 f"{first.entries[name].model.title} over {first.entries[base].model.title}",
@@ -138,6 +148,26 @@ def leak(cases: Sequence[Case], effort: Effort) -> Section:
         "item's words. No shop has that review before the purchase, so that figure cannot be had in service."
     )
     return Section("Honest text beside leaky text", note, [Table(headers, rows)] if rows else [])
+
+
+@dataclass(frozen=True)
+class _LeakyDomain(Domain):
+    """The training pairs with the words of every review, as in the authors' code. No run is ever made from one."""
+
+    whole: Domain
+
+    def user_bags(self) -> sparse.csr_array:
+        return self.whole.user_bags()
+
+    def item_bags(self) -> sparse.csr_array:
+        return self.whole.item_bags()
+
+    def fingerprint(self) -> str:
+        return digest([super().fingerprint(), self.whole])
+
+
+def leaky(bench: Bench, whole: Domain) -> Bench:
+    return replace(bench, train=_LeakyDomain(**vars(bench.train.by_terms(whole.terms)), whole=whole))
 
 
 def _sweep(

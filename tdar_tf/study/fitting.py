@@ -2,21 +2,50 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import linalg, sparse
 
+from tdar_tf.cache import Workspace
+from tdar_tf.config import Settings
+from tdar_tf.data.domain import Domain
 from tdar_tf.evaluation.statistics import mmd
 from tdar_tf.presets import changed
-from tdar_tf.study.job import SEQUENCE_FEATURES, SEQUENCE_TOKENS, Job
+from tdar_tf.text.learned import tf_idf
 
 if TYPE_CHECKING:
     from tdar_tf.recipes.fitted import Fitted
     from tdar_tf.recipes.paper import Side
+
+# What tuning decides. A name with a dot is a setting of the recipe; one without belongs to a baseline.
+Choices = dict[str, Any]
+
+# Sizes at which CoNN and Rec-DAN run on two cores: the words read for each user and item, and the features made.
+SEQUENCE_TOKENS = 32
+SEQUENCE_FEATURES = 16
+# EASE inverts a dense matrix, which at this many items takes 400 MB.
+EASE_ITEMS = 10_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """There are no test rows here. `own` holds the choices that are not in `settings`."""
+
+    model: str
+    settings: Settings
+    own: Choices
+    train: Domain
+    validation: Domain
+    source: Domain | None
+    workspace: Workspace
+
+
+Measure = Callable[[Job], float]
 
 
 def by_recipe(job: Job) -> Fitted:
@@ -42,13 +71,14 @@ def baseline(job: Job) -> Fitted:
     target, source = _sides(job)
     rows = source.trainer.train if source else None
     vocabulary = vocabulary_of([rows, job.train], settings.text, job.workspace) if rows else target.vocabulary
-    data = BaselineData(
-        job.train, job.validation, rows, vocabulary, target.tmn().model if job.model == "wtcf" else None
-    )
+    text = target.tmn().model if job.model == "wtcf" else None
+    source_validation = source.trainer.validation if source else None
+    data = BaselineData(job.train, job.validation, rows, vocabulary, text, source_validation)
     untuned = BaselineSettings(
         **settings.tcf.model_dump(include={"rate", "penalty", "factors"}),
         **settings.tdar.model_dump(include={"classifier_rate", "adversarial_rate"}),
-        **training.model_dump(include={"batch_size", "negatives", "epochs", "patience", "monitor", "source_steps"}),
+        **training.model_dump(include={"batch_size", "negatives", "epochs", "patience", "monitor"}),
+        **training.model_dump(include={"source_steps", "validation_users"}),
         max_tokens=SEQUENCE_TOKENS,
     )
     if job.model in NEEDS_SEQUENCES:
@@ -69,6 +99,50 @@ def als(job: Job) -> Fitted:
         model = AlternatingLeastSquares(**options, random_state=job.settings.seed)
         model.fit(sparse.csr_matrix(job.train.liked()), show_progress=False)
     return _fitted(EmbeddingScorer(model.user_factors, model.item_factors), pl.Series(dtype=pl.String), {})
+
+
+def ease(job: Job) -> Fitted:
+    """Steck's shallow autoencoder (2019), among the most popular items."""
+    liked = job.train.liked()
+    kept = np.argsort(-liked.sum(axis=0), kind="stable")[:EASE_ITEMS]
+    histories = liked[:, kept]
+    gram = (histories.T @ histories).toarray()
+    gram[np.diag_indices(len(kept))] += job.own.get("penalty", 100)
+    weights = np.ascontiguousarray(linalg.inv(gram, overwrite_a=True))
+    weights /= -weights.diagonal()
+    np.fill_diagonal(weights, 0)
+
+    def scores(users: NDArray[np.int32]) -> NDArray[np.floating]:
+        table = np.zeros((len(users), job.train.item_count), np.float32)
+        table[:, kept] = histories[users] @ weights
+        return table
+
+    return _by_numpy(job, scores)
+
+
+def text_neighbours(job: Job) -> Fitted:
+    """The sum of an item's TF-IDF cosines with the user's items, times a power of its popularity."""
+    liked, words = job.train.liked(), tf_idf(job.train.item_bags())
+    popularity = (1 + liked.sum(axis=0)) ** job.own.get("popularity_power", 0.25)
+    return _by_numpy(job, lambda users: (liked[users] @ words @ words.T).toarray() * popularity)
+
+
+def _by_numpy(job: Job, scores: Callable[[NDArray[np.int32]], NDArray[np.floating]]) -> Fitted:
+    """Ranks by known users' `scores` of all items, through our own Recommender. Popularity settles ties at 0."""
+    import tensorflow as tf
+
+    from tdar_tf.retrieval.scorer import Scorer
+
+    tie_break = 1e-12 * job.train.liked().sum(axis=0)
+
+    def chosen(users: NDArray[np.int32], items: NDArray[np.int32]) -> NDArray[np.float32]:
+        return np.take_along_axis(scores(users) * (users >= 0)[:, None] + tie_break, items, axis=1).astype(np.float32)
+
+    class NumPyScorer(Scorer):
+        def score(self, query: Any, items: tf.Tensor) -> tf.Tensor:
+            return tf.ensure_shape(tf.numpy_function(chosen, [query.user, items], tf.float32), items.shape)
+
+    return _fitted(NumPyScorer(job.train.item_count), pl.Series(dtype=pl.String), {})
 
 
 def source_quality(job: Job) -> float:

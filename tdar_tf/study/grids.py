@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tdar_tf.study import fitting
-from tdar_tf.study.job import Choices, Measure
+from tdar_tf.study.fitting import Choices, Measure
 
 Space = Mapping[str, Sequence[Any]]
 
@@ -27,6 +27,8 @@ DEFAULT_RECIPE: Space = {
     "text.max_words": (200, 600),
 }
 ALS: Space = {"regularization": (0.1, 1.0, 10.0, 100.0), "alpha": (1.0, 4.0, 16.0, 64.0)}
+EASE_PENALTIES = (3, 10, 30, 100, 300, 1000, 3000)
+POPULARITY_POWERS = (0, 0.25, 0.5, 1)
 
 
 class Step(NamedTuple):

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Literal
 
 from tdar_tf.errors import InputError
 from tdar_tf.study import grids
-from tdar_tf.study.fitting import als, baseline, by_recipe, tmn
+from tdar_tf.study.fitting import Job, als, baseline, by_recipe, ease, text_neighbours, tmn
 from tdar_tf.study.grids import Space, Step, budgeted
-from tdar_tf.study.job import Job
 
 if TYPE_CHECKING:
     from tdar_tf.recipes.fitted import Fitted
@@ -27,6 +26,7 @@ class Model:
         source: whether it takes the source.
         base: the same model without the transfer.
         factors: the choice that sets its number of latent factors.
+        always_tuned: its protocol is so cheap that `compare` follows it whatever the budget.
     """
 
     name: str
@@ -38,10 +38,11 @@ class Model:
     base: str | None = None
     factors: str | None = None
     preset: Literal["paper", "default"] = "paper"
+    always_tuned: bool = False
 
     @property
     def ours(self) -> bool:
-        """Whether all its choices are settings that `train` takes, and its scorer knows its words."""
+        """Whether all its choices are settings that `train` takes."""
         return self.fit in (tmn, by_recipe)
 
 
@@ -60,13 +61,22 @@ PAPER_MODELS = (
     Model("dann", "DANN", baseline, _LATENT, [*grids.LATENT, *grids.ADVERSARY], "required", "mf", "factors"),
     Model("recdan", "Rec-DAN", baseline, _SEQUENTIAL, [*grids.SEQUENTIAL, *grids.ADVERSARY], "required", "lstm"),
 )
-DEFAULT = Model("default", "Default", by_recipe, grids.DEFAULT_RECIPE, (), "if given", "alone", preset="default")
+DEFAULT = Model("default", "Ranker", by_recipe, grids.DEFAULT_RECIPE, (), "if given", "alone", preset="default")
+PEERS = [
+    Model(name, title, fit, {choice: values}, [grids.one(choice, values)], always_tuned=True)
+    for name, title, fit, choice, values in (
+        ("ease", "EASE", ease, "penalty", grids.EASE_PENALTIES),
+        ("text", "Text neighbours", text_neighbours, "popularity_power", grids.POPULARITY_POWERS),
+    )
+]
+USUAL = (DEFAULT, *PEERS, *PAPER_MODELS)
 MODELS = {
     model.name: model
     for model in (
         *PAPER_MODELS,
         DEFAULT,
-        Model("alone", "Default, no source", by_recipe, grids.DEFAULT_RECIPE, preset="default"),
+        *PEERS,
+        Model("alone", "Ranker, no source", by_recipe, grids.DEFAULT_RECIPE, preset="default"),
         Model("lstm", "LSTM", baseline, _SEQUENTIAL, grids.SEQUENTIAL, "required"),
         Model("als", "ALS", als, grids.ALS),
     )

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import polars as pl
+from pydantic import Field
 
 from tdar_tf.cache import SOURCE_SEED, Workspace
-from tdar_tf.config import ReadSettings
+from tdar_tf.config import ReadSettings, Section
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.files import check_files
 from tdar_tf.data.splitting import split_domain
@@ -17,20 +19,35 @@ from tdar_tf.data.writing import write_frame
 from tdar_tf.errors import InputError
 from tdar_tf.evaluation.comparison import verdict
 from tdar_tf.evaluation.report.page import write_figure, write_page
+from tdar_tf.presets import read_yaml, validated
 from tdar_tf.runs.inputs import read_inputs, read_source
 from tdar_tf.study import experiments
 from tdar_tf.study.bench import Bench
 from tdar_tf.study.compare import Findings
 from tdar_tf.study.entry import enter, results_frame
-from tdar_tf.study.experiments import Case, Effort
+from tdar_tf.study.experiments import Case, DataSet, Effort
+from tdar_tf.study.fitting import SEQUENCE_TOKENS, Choices
 from tdar_tf.study.folder import presets_for, studying
-from tdar_tf.study.job import SEQUENCE_TOKENS, Choices
 from tdar_tf.study.models import PAPER_MODELS, Model, choose, with_bases
-from tdar_tf.study.pairs import DataSet, Pair, read_pair
 
 FULL = Effort(tuned=True, tuning_repeats=5, repeats=10)
 QUICK = Effort(tuned=False, tuning_repeats=1, repeats=1)
-QUICK_SETTINGS = {"training.epochs": 5, "training.source_steps": 100}
+QUICK_SETTINGS = {"training.epochs": 5, "training.source_steps": 100, "training.validation_users": 2000}
+
+
+class Pair(Section):
+    """`settings` are changes to the `paper` preset, as `--set` takes them."""
+
+    source: DataSet
+    target: DataSet
+    settings: dict[str, Any] = Field(default_factory=dict)
+
+
+def read_pair(config: str | Path) -> Pair:
+    values = read_yaml(config)
+    if not {"source", "target"} <= set(values):
+        raise InputError(f"{config} names no pair of data sets. Try movies-videos, movies-cds or movies-clothes.")
+    return validated(Pair, values)
 
 
 def reproduce(

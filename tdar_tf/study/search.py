@@ -19,8 +19,8 @@ from tensorboard.plugins.hparams import api as hparams
 
 from tdar_tf.errors import InputError
 from tdar_tf.study.bench import DIVERGED, Bench, Trial
+from tdar_tf.study.fitting import Choices
 from tdar_tf.study.grids import Space, Step
-from tdar_tf.study.job import Choices
 from tdar_tf.study.models import MODELS, Model
 
 logger = logging.getLogger(__name__)

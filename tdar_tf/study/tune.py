@@ -11,8 +11,8 @@ from tdar_tf.errors import InputError
 from tdar_tf.presets import load_settings, write_settings
 from tdar_tf.runs.inputs import read_inputs
 from tdar_tf.study.bench import Bench
+from tdar_tf.study.fitting import SEQUENCE_TOKENS, Choices
 from tdar_tf.study.folder import presets_for, studying
-from tdar_tf.study.job import SEQUENCE_TOKENS, Choices
 from tdar_tf.study.models import named
 
 

@@ -18,7 +18,7 @@ class Validation:
     The Recommender is traced once for a model; later epochs only copy the new weights into it.
     """
 
-    def __init__(self, train: Domain, held_out: Domain, max_users: int = 2000, seed: int = 0) -> None:
+    def __init__(self, train: Domain, held_out: Domain, max_users: int | None = 2000, seed: int = 0) -> None:
         self.held_out, self.max_users, self.seed = held_out, max_users, seed
         self._catalogue = Catalogue.from_domain(train)
         self._model: keras.Model | None = None

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 import tdar_tf as tdar
+from tdar_tf.presets import load_settings
 from tdar_tf.serving import server
 from tests.docs.reference import DOCS
 from tests.serving.calls import wait_until
@@ -64,7 +65,15 @@ def test_the_guide_serves_a_model_and_replaces_it_the_next_night(
 
 def test_the_demo_ends_with_lists_from_its_server(command, small_default, tmp_path):
     shown = command("demo", "--out", tmp_path).stdout
-    assert "beats popularity" in shown
+    assert "the best simple rule" in shown
     user = re.search(r"^For (\S+), who has", shown, re.MULTILINE)[1]
     for item in tdar.load(tmp_path / "run").recommend([user], 5)["item_id"]:
         assert item in shown.partition("served over gRPC")[2]
+
+
+def test_the_papers_demo_needs_no_download(command, monkeypatch):
+    small = {"training.epochs": 1, "text.dimensions": 8, "text.max_words": 20}
+    monkeypatch.setattr("tdar_tf.runs.train.load_settings", lambda config, given: load_settings(config, small | given))
+    shown = command("demo", "--config", "paper").stdout
+    for words in ("The paper recipe trained TDAR", "adversary", "Word vectors: learned", "served over gRPC", "item_id"):
+        assert words in shown

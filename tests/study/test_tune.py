@@ -34,13 +34,13 @@ def labelled(review_files, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def search(small):
-    return ["tune", "--model", "tmn", "--trials", "3", *small]
+    return ["tune", "--model", "tmn", "--trials", "2", *small, "tmn.rate=1e-6"]
 
 
 @pytest.fixture(scope="module")
-def tuned(tdar, search, labelled, tmp_path_factory):
+def tuned(command, search, labelled, tmp_path_factory):
     out = tmp_path_factory.mktemp("tuned")
-    tdar(*search, "--target", labelled, "--out", out)
+    command(*search, "--target", labelled, "--out", out)
     return out
 
 
@@ -49,10 +49,10 @@ def test_the_config_holds_the_choices_and_loads_as_train_loads_it(tuned):
     choices = json.loads((tuned / "choices.json").read_text())
     assert choices == {"tmn.rate": settings.tmn.rate, "tmn.penalty": settings.tmn.penalty}
     assert settings.training.monitor == "f1@2"
-    assert len(scores_in(tuned)) == 3
+    assert len(scores_in(tuned)) == 2
 
 
-def test_a_killed_search_resumes_to_the_same_result(tdar, search, labelled, tuned, tmp_path):
+def test_a_killed_search_resumes_to_the_same_result(command, search, labelled, tuned, tmp_path):
     arguments = [*search, "--target", str(labelled), "--out", str(tmp_path)]
     with subprocess.Popen(
         [sys.executable, "-m", "tdar_tf.cli", *arguments], stderr=subprocess.PIPE, text=True
@@ -62,31 +62,31 @@ def test_a_killed_search_resumes_to_the_same_result(tdar, search, labelled, tune
     assert child.returncode == -signal.SIGKILL
     assert not (tmp_path / "config.yaml").exists()
     done = trials_in(tmp_path)
-    tdar(*arguments)
-    assert 0 < len(done) < 3
+    command(*arguments)
+    assert len(done) == 1
     assert done.items() <= trials_in(tmp_path).items()  # A trial that ran again would have another duration.
     assert scores_in(tmp_path) == scores_in(tuned)
     assert (tmp_path / "config.yaml").read_text() == (tuned / "config.yaml").read_text()
 
 
-def test_other_test_rows_change_nothing(tdar, search, labelled, tuned, tmp_path):
+def test_other_test_rows_change_nothing(command, search, labelled, tuned, tmp_path):
     rows = pl.read_csv(labelled)
     test, rest = rows.filter(split="test"), rows.filter(pl.col("split") != "test")
     other = test.with_columns(pl.col("item_id").reverse(), text=pl.lit("other words"))
     pl.concat([rest, other.join(rest, ["user_id", "item_id"], "anti")]).write_csv(tmp_path / "other.csv")
-    tdar(*search, "--target", tmp_path / "other.csv", "--out", tmp_path / "out")
+    command(*search, "--target", tmp_path / "other.csv", "--out", tmp_path / "out")
     assert scores_in(tmp_path / "out") == scores_in(tuned)
 
 
-def test_a_finished_study_of_something_else_is_kept(tdar, search, labelled, tuned):
+def test_a_finished_study_of_something_else_is_kept(command, search, labelled, tuned):
     before = (tuned / "config.yaml").read_text()
-    assert "--overwrite" in tdar(*search, "--target", labelled, "--out", tuned, "--seed", 1, status=2).stderr
+    assert "--overwrite" in command(*search, "--target", labelled, "--out", tuned, "--seed", 1, status=2).stderr
     assert (tuned / "config.yaml").read_text() == before
 
 
-def test_minutes_tune_the_default_recipe(tdar, small, review_files, tmp_path):
-    result = tdar("tune", "--target", review_files.target, "--out", tmp_path, "--minutes", 0, *small)
-    assert result.stdout.startswith("Default reaches NDCG@10")
+def test_minutes_tune_the_default_recipe(command, small, review_files, tmp_path):
+    result = command("tune", "--target", review_files.target, "--out", tmp_path, "--minutes", 0, *small)
+    assert result.stdout.startswith("Ranker reaches NDCG@10")
     assert load_settings(tmp_path / "config.yaml").refit
 
 
@@ -101,8 +101,10 @@ def test_minutes_tune_the_default_recipe(tdar, small, review_files, tmp_path):
         (["--set", "tcf.rat=1"], "tcf.rate"),
     ],
 )
-def test_a_mistake_is_named_and_leaves_no_folder(tdar, review_files, tmp_path, options, message):
-    assert message in tdar("tune", "--target", review_files.target, "--out", tmp_path / "a", *options, status=2).stderr
+def test_a_mistake_is_named_and_leaves_no_folder(command, review_files, tmp_path, options, message):
+    assert (
+        message in command("tune", "--target", review_files.target, "--out", tmp_path / "a", *options, status=2).stderr
+    )
     assert not (tmp_path / "a").exists()
 
 

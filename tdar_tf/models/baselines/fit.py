@@ -81,7 +81,8 @@ class _Builder:
     def _adapted(self, source: PairModel, target: PairModel, target_negatives: int | None = None) -> Ready:
         settings, source_batches = self.settings, self._batches(self._source())
         source.compile(settings.rate)
-        fit_stage(source, source_batches, name="source", epochs=settings.epochs, max_steps=settings.source_steps)
+        held_out = self.data.source_validation
+        _fit(source, source_batches, "source", self._source(), held_out, settings, self.seed, settings.source_steps)
         model = TDAR(source, target, self.seed)
         model.compile(settings.rate, settings.rate, settings.classifier_rate, settings.adversarial_rate)
         return model, DomainBatches(source_batches, self._batches(self.data.train, target_negatives))
@@ -115,15 +116,29 @@ def fit_baseline(
 ) -> Model:
     """The model at its best epoch on the validation rows."""
     model, batches = build_baseline(name, data, settings, seed)
+    _fit(model, batches, name, data.train, data.validation, settings, seed, settings.max_steps, callbacks)
+    return model
+
+
+def _fit(
+    model: Model,
+    batches: BatchSource,
+    name: str,
+    train: Domain,
+    held_out: Domain | None,
+    settings: BaselineSettings,
+    seed: int,
+    max_steps: int | None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+) -> None:
     fit_stage(
         model,
         batches,
         name=name,
         epochs=settings.epochs if model.trainable_weights else 1,
-        validation=Validation(data.train, data.validation, seed=seed),
+        validation=Validation(train, held_out, settings.validation_users, seed) if held_out else None,
         patience=settings.patience,
         monitor=settings.monitor.removeprefix("val_"),
-        max_steps=settings.max_steps,
+        max_steps=max_steps,
         callbacks=callbacks,
     )
-    return model

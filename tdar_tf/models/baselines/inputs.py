@@ -16,6 +16,7 @@ class BaselineData:
     source: Domain | None
     vocabulary: Vocabulary
     text: TMN | None = None
+    source_validation: Domain | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class BaselineSettings:
     epochs: int = 200
     patience: int = 5
     monitor: str = "val_f1@2"
-    source_steps: int = 300
+    source_steps: int | None = 300
+    validation_users: int | None = 2000
     max_steps: int | None = None
     max_tokens: int = 64
