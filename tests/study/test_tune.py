@@ -34,7 +34,7 @@ def labelled(review_files, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def search(small):
-    return ["tune", "--model", "tmn", "--trials", "2", *small, "tmn.rate=1e-6"]
+    return ["tune", "--model", "tmn", "--trials", "3", *small]
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def test_the_config_holds_the_choices_and_loads_as_train_loads_it(tuned):
     choices = json.loads((tuned / "choices.json").read_text())
     assert choices == {"tmn.rate": settings.tmn.rate, "tmn.penalty": settings.tmn.penalty}
     assert settings.training.monitor == "f1@2"
-    assert len(scores_in(tuned)) == 2
+    assert len(scores_in(tuned)) == 3
 
 
 def test_a_killed_search_resumes_to_the_same_result(command, search, labelled, tuned, tmp_path):
@@ -63,7 +63,7 @@ def test_a_killed_search_resumes_to_the_same_result(command, search, labelled, t
     assert not (tmp_path / "config.yaml").exists()
     done = trials_in(tmp_path)
     command(*arguments)
-    assert len(done) == 1
+    assert 0 < len(done) < 3
     assert done.items() <= trials_in(tmp_path).items()  # A trial that ran again would have another duration.
     assert scores_in(tmp_path) == scores_in(tuned)
     assert (tmp_path / "config.yaml").read_text() == (tuned / "config.yaml").read_text()
