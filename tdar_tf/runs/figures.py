@@ -96,7 +96,9 @@ class Standing:
         ours, theirs = (
             each.hits[:, :HEADLINE_CUTOFF].any(axis=1).mean() for each in (self.own, self.evaluations[self.best_rule])
         )
-        lines.append(f"{ours:.0%} of the users later chose something in its top 10, and {theirs:.0%} in the rule's.")
+        lines.append(
+            f"{ours:.0%} of the users later chose something in {self.name}'s top 10, and {theirs:.0%} in the rule's."
+        )
         new = self.own.pair_popularity == 0
         if new.any():
             others = "" if new.all() else f", and {self.own.found[~new].mean():.1%} of the rest"

@@ -11,7 +11,7 @@ from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.storage import save_domain
 from tdar_tf.evaluation.evaluate import Question
-from tdar_tf.evaluation.metrics import CUTOFFS, HEADLINE_CUTOFF
+from tdar_tf.evaluation.metrics import CUTOFFS, HEADLINE, HEADLINE_CUTOFF
 from tdar_tf.evaluation.report.breakdowns import sample_users
 from tdar_tf.evaluation.report.page import Section, Table
 from tdar_tf.evaluation.report.results import Report, before_and_after, write_report
@@ -72,7 +72,7 @@ def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fi
     described = {domain.capitalize(): "; ".join(summary.lines()) for domain, summary in inputs.summaries.items()}
     report = Report(
         f"Training report: {out.resolve().name}",
-        standing.verdict(),
+        f"By {HEADLINE.upper()}, {standing.verdict()}",
         {name: [each] for name, each in standing.evaluations.items()},
         facts={**described, "Method": " ".join(method)},
         curves=selected.curves,
@@ -80,6 +80,7 @@ def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fi
         samples=sample_users(evaluated.catalogue, standing.own),
         sections=[over_the_nights([*carry_over(out, draft), Night.of(metrics, time.time())]), *_insides(selected)],
         findings=[*standing.findings(AGAINST_CONTROL), *notes],
+        p_values=False,
     )
     write_report(draft / "report.html", report)
     if selected.after:
@@ -106,7 +107,7 @@ def _standing(evaluated: Recommender, inputs: Inputs, settings: Settings, fits: 
     question = Question.of(sales.liked, test, hidden, SHORT_CUTOFFS, settings.test_users, settings.seed)
     models = {fits.selected.model: question.ask(evaluated)}
     if fits.control and fits.selected.source_used:
-        models[f"{fits.control.model} without the source"] = question.ask(_indexed(fits.control, train, settings)[0])
+        models[f"{fits.control.model}, no source"] = question.ask(_indexed(fits.control, train, settings)[0])
     return Standing(models, {rule: sales.answer(rule, question) for rule in sales.tuned(validation)})
 
 

@@ -63,7 +63,7 @@ def test_the_summary_names_the_model_the_rule_and_what_the_source_added(run):
         "the best simple rule, item neighbours",
         "For known users, Ranker",
         "For new users, Ranker",
-        "Ranker without the source",
+        "Ranker, no source",
         "The source helped: +0.",
         "3 items found a twin.",
         "--set repeats=true",

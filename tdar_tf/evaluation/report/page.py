@@ -115,8 +115,9 @@ class Table:
 
     @property
     def longest_bar(self) -> float:
+        """A share is drawn against the whole."""
         cells = [] if self.bars is None else [row[self.bars] for row in self.rows]
-        return max([1e-9, *(cell.high if isinstance(cell, Estimate) else float(cell) for cell in cells)])
+        return max([1e-9, *(cell.high if isinstance(cell, Estimate) else 1 for cell in cells)])
 
 
 class Sample(NamedTuple):

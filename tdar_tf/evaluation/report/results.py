@@ -34,6 +34,7 @@ class Report:
         alignment: source and target vectors, under titles such as "Before" and "After".
         tuning: how each model was tuned.
         sections: more to show after the quality.
+        p_values: whether to test every pair. A run has one test that counts, and its verdict gives it.
     """
 
     title: str
@@ -46,18 +47,20 @@ class Report:
     tuning: Mapping[str, str] = field(default_factory=dict)
     sections: Sequence[Section] = ()
     findings: Sequence[str] = ()
+    p_values: bool = True
 
 
 def write_report(path: Path, report: Report) -> None:
     results = report.evaluations
     first = next(iter(results.values()))[0]
+    corrected = " The p-values are from paired tests, Holm-corrected over every pair in the table."
     long_lists = max(first.cutoffs) > HEADLINE_CUTOFF
     sections = [
         Section(
             "Quality on the test rows",
-            f"A perfect top 10 has an {HEADLINE.upper()} of 1. {first.describe()} Ranges are 95% intervals. "
-            "The p-values are from paired tests, Holm-corrected over every pair in the table.",
-            [standings(results, report.tuning), _all_metrics(results)],
+            f"A perfect top 10 has an {HEADLINE.upper()} of 1. {first.describe()} Ranges are 95% intervals."
+            + corrected * report.p_values,
+            [standings(results, report.tuning, report.p_values), _all_metrics(results)],
             [by_cutoff(results, "ndcg"), by_cutoff(results, "f1")] if long_lists else [],
             lines=report.findings,
         ),
@@ -69,7 +72,7 @@ def write_report(path: Path, report: Report) -> None:
         *report.sections,
         Section(
             f"Sample users of {next(iter(results))}",
-            "Drawn at random. `tdar recommend` gives the reasons for a list.",
+            "Drawn at random. The command tdar recommend gives the reasons for a list.",
             samples=report.samples,
         ),
         Section(
@@ -87,7 +90,7 @@ def write_report(path: Path, report: Report) -> None:
     write_page(path, report.title, report.verdict, sections)
 
 
-def standings(results: Results, tuning: Mapping[str, str]) -> Table:
+def standings(results: Results, tuning: Mapping[str, str], p_values: bool = True) -> Table:
     """The main metrics of each model, and how far it lies from the first."""
     first = next(iter(results))
     metrics = [HEADLINE, "f1@2", f"recall@{HEADLINE_CUTOFF}"]
@@ -100,12 +103,13 @@ def standings(results: Results, tuning: Mapping[str, str]) -> Table:
                 name,
                 *(quality(values(repeats, metric)) for metric in metrics),
                 f"{np.mean([coverage(each) for each in repeats]):.1%}",
-                *([gap, f"{gap.p_value:.3f}" if gap.p_value >= 0.001 else "<0.001"] if gap else ["", ""]),
+                gap or "",
+                *([_p_value(gap)] if p_values else []),
                 *([tuning[name]] if tuning else []),
             ]
         )
     names = [metric.upper() for metric in metrics]
-    headers = ["Model", *names, "Catalogue coverage", f"Lead of {first}", "p", *(["Tuning"] if tuning else [])]
+    headers = ["Model", *names, "Catalogue coverage", f"Lead of {first}", *["p"] * p_values, *["Tuning"] * bool(tuning)]
     return Table(headers, rows, bars=1)
 
 
@@ -116,6 +120,10 @@ def before_and_after(before: Tables, after: Tables) -> dict[str, Domains]:
         for kind in before
         for when, tables in (("before", before), ("after", after))
     }
+
+
+def _p_value(gap: Estimate | None) -> str:
+    return "" if gap is None else f"{gap.p_value:.3f}" if gap.p_value >= 0.001 else "<0.001"
 
 
 def _all_metrics(results: Results) -> Table:
