@@ -4,6 +4,8 @@
 repeats: false
 refit: false
 control: false
+target: {low_ratings: liked}  # every review is a positive
+source: {low_ratings: liked}
 split: {method: random, validation: 0.1, test: 0.1}
 text:
   vectors: word2vec-google-news-300

@@ -12,14 +12,22 @@ class Section(BaseModel):
 class ReadSettings(Section):
     """How one domain's files are read."""
 
-    user_column: str | None = Field(None, description="The column of user ids, if its name is unusual.")
+    user_column: str | None = Field(None, description="The column of user ids: its name, or its position from 1.")
     item_column: str | None = Field(None, description="The column of item ids.")
     text_column: str | None = Field(None, description="The column of review text.")
     rating_column: str | None = Field(None, description="The column of ratings.")
     time_column: str | None = Field(None, description="The column of dates.")
+    quantity_column: str | None = Field(None, description="The column of quantities, where a return is negative.")
+    event_column: str | None = Field(None, description="The column that tells purchases from views and refunds.")
+    events: str | None = Field(None, description="What unusual kinds of event mean, such as `1=view,4=like`.")
     encoding: str = Field("utf-8", description="The encoding of text files.")
-    date_order: Literal["day-first", "month-first"] | None = Field(None, description="How to read 01/02/2024.")
+    date_order: Literal["day-first", "month-first", "year-first"] | None = Field(
+        None, description="How to read 01/02/24."
+    )
     min_rating: float | None = Field(None, description="A rating below this is seen but not liked.")
+    low_ratings: Literal["seen", "liked"] = Field(
+        "seen", description="What the bottom two fifths of the scale count as, unless `min_rating` is set."
+    )
     k_core: int = Field(0, ge=0, description="Drop users and items with fewer pairs, repeatedly.")
     thin_to: int | None = Field(None, ge=1, description="Keep this many pairs, drawn by the seed, after k-core.")
 

@@ -30,14 +30,17 @@ Vectors = Annotated[
 
 Reading = Mapping[str, object]
 _READING: dict[str, tuple[object, str, str]] = {
-    "user_column": (str | None, "NAME", "The column of user ids, if its name is unusual."),
+    "user_column": (str | None, "NAME", "The column of user ids: its name, or its position from 1."),
     "item_column": (str | None, "NAME", "The column of item ids."),
     "text_column": (str | None, "NAME", "The column of review text."),
     "rating_column": (str | None, "NAME", "The column of ratings."),
     "time_column": (str | None, "NAME", "The column of dates."),
+    "quantity_column": (str | None, "NAME", "The column of quantities, where a return is negative."),
+    "event_column": (str | None, "NAME", "The column that tells purchases from views and refunds."),
+    "events": (str | None, "KIND=MEANING,...", "Unusual kinds of event: like, view, refund, dislike or ignore."),
     "encoding": (str | None, "NAME", "The encoding of text files that are not UTF-8."),
-    "date_order": (str | None, "day-first|month-first", "How to read 01/02/2024."),
-    "min_rating": (float | None, "N", "A rating below this is seen but not liked."),
+    "date_order": (str | None, "ORDER", "How to read 01/02/24: day-first, month-first or year-first."),
+    "min_rating": (float | None, "N", "A rating below this is seen but not liked. By default, 1 and 2 of 5 are."),
 }
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tdar_tf.data.columns import LIST_MARK, plain
+from tdar_tf.data.columns import LIST_MARK, bare, plain
 
 SEPARATOR = "|"
 """Stands between the values of an item that has several, as in "Action|Drama"."""
@@ -27,14 +27,18 @@ def read_attributes(cells: pl.DataFrame, item_count: int) -> pl.DataFrame:
         values = _values(pl.DataFrame({"item": cells["item"], "value": cells[name]}), name)
         if _are_labels(values, name):
             joined = values.group_by("item").agg(pl.col("value").sort().str.join(SEPARATOR))
-            columns[name] = items.join(joined, on="item", how="left", maintain_order="left")["value"].fill_null("")
+            columns[bare(name)] = items.join(joined, on="item", how="left", maintain_order="left")["value"].fill_null(
+                ""
+            )
     return pl.DataFrame(columns)
 
 
 def _values(cells: pl.DataFrame, name: str) -> pl.DataFrame:
     """A comma parts values only where the name says so and nothing else does: "Home, Garden" is one category."""
     value = pl.col("value").str.replace_all(LIST_MARK, SEPARATOR)
-    if plain(name) in _LIST_NAMES and not cells.select(value.str.contains(SEPARATOR, literal=True).any()).item():
+    if name.endswith(":token_seq"):
+        value = value.str.replace_all(" ", SEPARATOR)
+    elif plain(name) in _LIST_NAMES and not cells.select(value.str.contains(SEPARATOR, literal=True).any()).item():
         value = value.str.replace_all("[,;]", SEPARATOR)
     values = cells.with_columns(value.str.split(SEPARATOR)).explode("value")
     tidy = pl.col("value").str.replace_all("&amp;", "&").str.replace_all(r"\s+", " ").str.strip_chars()

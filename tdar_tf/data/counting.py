@@ -1,6 +1,8 @@
 """Batches of text to sparse word counts, with no Python string for a review or a word."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import NamedTuple
 
@@ -13,6 +15,8 @@ from scipy import sparse
 
 from tdar_tf.data.counts import ones_at, padded, positions, renumber
 from tdar_tf.data.tokens import LONGEST_WORD, split_words, strip_markup, tokenize
+
+THREADS = min(pl.thread_pool_size(), 8)
 
 
 class WordCounts(NamedTuple):
@@ -37,6 +41,24 @@ def count_words(texts: pl.Series, sequence_tokens: int = 0) -> WordCounts:
     piece_counts.sum_duplicates()
     counts = piece_counts @ ones_at(words["index"], positions(words["word"], terms), (piece_count, len(terms)))
     return WordCounts(counts.tocsr(), terms, _first_terms(texts, terms, sequence_tokens))
+
+
+def with_counts(batches: Iterable[pl.DataFrame], sequence_tokens: int = 0) -> Iterator[tuple[pl.DataFrame, WordCounts]]:
+    """Each batch with a hash in place of its `text`, and its words. Threads count while the next is read."""
+
+    def count(cells: pl.DataFrame) -> tuple[pl.DataFrame, WordCounts]:
+        text = cells["text"].fill_null("") if "text" in cells else pl.repeat("", len(cells), eager=True)
+        words = count_words(text, sequence_tokens)
+        has_text = np.diff(words.counts.indptr) > 0
+        return cells.with_columns(text=text.hash(), has_text=has_text), words
+
+    waiting: deque[Future[tuple[pl.DataFrame, WordCounts]]] = deque()
+    with ThreadPoolExecutor(THREADS) as pool:
+        for cells in batches:
+            waiting.append(pool.submit(count, cells))
+            if len(waiting) > THREADS:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
 
 
 def stack_counts(batches: Sequence[WordCounts]) -> WordCounts:

@@ -28,7 +28,7 @@ class Domain:
         pairs: one row a distinct pair, sorted: `user` and `item` (Int32), `liked` (Boolean), `time` (the first
             date in Int64 seconds, or null) and `split` (the earliest of "train", "validation", "test", or null).
         reviews: one row a review or purchase: `pair` (Int32 row of `pairs`), `time`, `liked` (null without a
-            rating) and `split`.
+            rating or a return; a return that leaves nothing is a row that is not liked) and `split`.
         views: one row a look at an item, or a cart, sorted: `user`, `item` and `time`. They make no pair.
         review_words: counts, reviews by terms.
         item_words: counts in titles and descriptions, items by terms.
@@ -162,7 +162,7 @@ def no_texts(name: str, count: int) -> pl.Series:
 def merge_pairs(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A Domain's `pairs` and `reviews`, from rows sorted by user, item and time.
 
-    The latest rating says whether a pair is liked, and a pair with no rating is.
+    The latest rating or return says whether a pair is liked, and a pair with neither is.
     """
     starts_pair = (pl.col("user").diff() != 0) | (pl.col("item").diff() != 0)
     rows = rows.with_columns(pair=starts_pair.fill_null(True).cum_sum().cast(pl.Int32) - 1)
@@ -172,4 +172,4 @@ def merge_pairs(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         pl.col("time").min(),
         pl.col("split").cast(pl.Enum(PARTS)).min().cast(pl.String),
     )
-    return pairs.drop("pair"), rows.select("pair", "time", "liked", "split")
+    return pairs.drop("pair"), rows.select("pair", "time", "liked", pl.col("split").cast(pl.String))

@@ -1,9 +1,12 @@
-"""From the names that a user gives to files. This module loads fast, so a missing file is reported at once."""
+"""From the names that a user gives to files, local or downloaded. It loads fast, to report a missing one at once."""
 
 import glob
+import gzip
 import hashlib
+import logging
 import os
 import re
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -19,6 +22,9 @@ Data: TypeAlias = "Name | Sequence[Name] | pl.DataFrame | pd.DataFrame"
 """Files, globs or `amazon:CATEGORY` names, or a frame."""
 
 AMAZON = "amazon:"
+AMAZON_URL = "https://snap.stanford.edu/data/amazon/productGraph/categoryFiles"
+
+logger = logging.getLogger(__name__)
 
 
 def cache_folder() -> Path:
@@ -39,25 +45,14 @@ def check_files(data: "Data | None") -> None:
                 _matches(name)
 
 
-def resolve_files(data: Data) -> list[Path]:
+def resolve_files(data: Data, is_of_items: bool = False) -> list[Path]:
     """The distinct files behind the names, downloaded if need be."""
     check_files(data)
     paths: dict[Path, Path] = {}
     for name in _names(data):
-        for path in [_download(category)] if (category := _amazon_category(name)) else _matches(name):
+        for path in [_amazon_file(category, is_of_items)] if (category := _amazon_category(name)) else _matches(name):
             paths.setdefault(path.resolve(), path)
     return list(paths.values())
-
-
-def content_digest(data: "Data | None") -> str:
-    """A digest of the files' bytes or the frame's cells, whatever their names or order. Nothing is parsed."""
-    if data is None:
-        return digest([])
-    if is_frame(data):
-        from tdar_tf.data.frames import frame_digest
-
-        return frame_digest(data)
-    return digest(sorted(file_digest(path).encode() for path in resolve_files(data)))
 
 
 def file_digest(path: Path) -> str:
@@ -108,7 +103,38 @@ def _amazon_category(name: str) -> str | None:
     return category
 
 
-def _download(category: str) -> Path:
-    from tdar_tf.data.downloads import amazon_reviews
+def _amazon_file(category: str, is_of_items: bool) -> Path:
+    """The 5-core reviews of a category of Amazon 2014, or its items' metadata."""
+    name = f"meta_{category}.json.gz" if is_of_items else f"reviews_{category}_5.json.gz"
+    return download(os.environ.get("TDAR_AMAZON_URL", AMAZON_URL), name)
 
-    return amazon_reviews(category)
+
+def download(base_url: str, name: str) -> Path:
+    """The cached copy of the gzipped `base_url/name`. Its digest is recorded only after gzip's checksum has held."""
+    from filelock import FileLock
+
+    url = f"{base_url.rstrip('/')}/{name}"
+    path = cache_folder() / "downloads" / Path(name).name
+    record = path.with_suffix(".sha256")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not (path.exists() and record.exists() and record.read_bytes() == file_digest(path).encode()):
+            logger.info("Downloading %s", url)
+            _fetch(url, path)
+            record.write_text(file_digest(path))
+    return path
+
+
+def _fetch(url: str, path: Path) -> None:
+    import pooch
+
+    try:
+        pooch.HTTPDownloader(timeout=60, chunk_size=2**20)(url, path, None)
+        with gzip.open(path) as file:
+            if not sum(map(len, iter(lambda: file.read(2**20), b""))):
+                raise EOFError("it is empty")
+    except (OSError, EOFError, zlib.error) as error:
+        path.unlink(missing_ok=True)
+        raise InputError(
+            f"Could not download {url} ({error}). Check the name and the connection, or give a local file."
+        ) from error

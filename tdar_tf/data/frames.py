@@ -8,17 +8,15 @@ import numpy as np
 import polars as pl
 
 from tdar_tf.data import limits
-from tdar_tf.data.columns import LIST_MARK, Layout
+from tdar_tf.data.columns import LIST_MARK, Filled, Layout
 from tdar_tf.data.files import digest
+from tdar_tf.data.ids import trimmed
 from tdar_tf.errors import InputError
-
-HEADER_SEARCH = 30
-"""The header is looked for among this many rows."""
 
 
 def frame_batches(frame: Any, layout: Layout) -> Iterator[pl.DataFrame]:
     table = _to_polars(frame)
-    yield from text_batches(table, layout.find(table.columns))
+    yield from text_batches(table, layout.find(table.columns, filled_in(table)), _numbered(1, len(table)))
 
 
 def frame_digest(frame: Any) -> str:
@@ -35,13 +33,36 @@ def parquet_batches(path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
     limits.check_size(unpacked + metadata.num_rows, path.stat().st_size)
     table = pl.scan_parquet(path.resolve(), glob=False)
     names = table.collect_schema().names()
-    places = layout.find(names)
-    for batch in table.select(pl.nth(place).alias(role) for role, place in places.items()).collect_batches():
-        yield from text_batches(batch, {role: place for place, role in enumerate(places)})
+    places = layout.find(names, lambda place: filled_in(table.select(pl.nth(place)).collect())(0))
+    done = 0
+    for batch in table.collect_batches():
+        yield from text_batches(batch, places, _numbered(done + 1, len(batch)))
+        done += len(batch)
 
 
-def without_empty_rows(cells: pl.DataFrame) -> pl.DataFrame:
-    return cells.filter(pl.any_horizontal(pl.all().str.contains(r"\S")))
+def filled_in(table: pl.DataFrame) -> Filled:
+    def filled(place: int) -> int:
+        return _column_text(table.to_series(place), "").to_frame("cell").select(trimmed(pl.col("cell")).count()).item()
+
+    return filled
+
+
+def is_filled(cells: pl.DataFrame) -> pl.Series:
+    """Whether each row of text cells holds anything."""
+    return cells.select(pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)).to_series()
+
+
+def unread_hash(table: pl.DataFrame, places: dict[str, int]) -> pl.Series:
+    """Of each row's other cells, which tell a second order from a copy of the first."""
+    unread = {str(place): column for place, column in enumerate(table) if place not in places.values()}
+    flat = {
+        name: column for name, column in unread.items() if not (column.dtype.is_nested() or column.dtype.is_object())
+    }
+    return pl.DataFrame(flat).hash_rows() if flat else pl.zeros(len(table), pl.UInt64, eager=True)
+
+
+def _numbered(first: int, count: int) -> pl.Series:
+    return pl.int_range(first, first + count, dtype=pl.UInt32, eager=True)
 
 
 def _to_polars(frame: Any) -> pl.DataFrame:
@@ -78,11 +99,11 @@ def _column_text(column: pl.Series, role: str) -> pl.Series:
     return text.str.replace(r"\.0+$", "") if column.dtype.is_numeric() else text
 
 
-def text_batches(table: pl.DataFrame, places: dict[str, int]) -> Iterator[pl.DataFrame]:
+def text_batches(table: pl.DataFrame, places: dict[str, int], lines: pl.Series) -> Iterator[pl.DataFrame]:
     """The roles' columns as text, in batches of about `LINE_BYTES`."""
     cells = pl.DataFrame({role: _column_text(table.to_series(place), role) for role, place in places.items()})
     sizes = cells.select(pl.sum_horizontal(pl.all().str.len_bytes().cast(pl.Int64))).to_series()
-    start = 0
+    cells, start = cells.with_columns(line=lines, unread=unread_hash(table, places)), 0
     for length in (sizes.cum_sum() // limits.LINE_BYTES).rle().struct["len"]:
         yield cells.slice(start, length)
         start += length

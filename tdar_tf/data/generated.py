@@ -57,7 +57,7 @@ def generate_reviews(
     """`reviews` distinct pairs: `user_id`, `item_id`, `text`, `rating` and, with `dates`, `timestamp`.
 
     Each user mostly buys items of one taste, and a review's words betray its item's taste. Activity and
-    popularity have long tails. The two shops share the tastes' words, and no id.
+    popularity have long tails. Every rating is a like. The two shops share the tastes' words, and no id.
 
     >>> generate_reviews(100, 20, 30).columns
     ['user_id', 'item_id', 'text', 'rating']
@@ -73,7 +73,7 @@ def generate_reviews(
             "user_id": f"{shop}-fan-" + pl.Series(user).cast(pl.String),
             "item_id": generate_items(items, shop=shop)["item_id"].gather(item),
             "text": pl.concat(texts),
-            "rating": random.integers(1, 4, reviews) + 2 * to_taste,
+            "rating": 3 + random.integers(3, size=reviews) * to_taste,
         }
     )
     if dates:

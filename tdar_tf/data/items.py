@@ -9,11 +9,10 @@ import polars as pl
 from tdar_tf.config import ReadSettings
 from tdar_tf.data.attributes import read_attributes
 from tdar_tf.data.columns import ITEM_NAMES, OTHER, Layout
-from tdar_tf.data.counting import WordCounts, stack_counts
+from tdar_tf.data.counting import WordCounts, stack_counts, with_counts
 from tdar_tf.data.counts import positions, recolumn, sum_rows
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.files import Data
-from tdar_tf.data.rows import with_counts
 from tdar_tf.data.streams import reading
 from tdar_tf.data.tables import tables
 from tdar_tf.data.tokens import TAG
@@ -21,6 +20,7 @@ from tdar_tf.errors import InputError
 
 DESCRIPTION_CHARACTERS = 600
 _ATTRIBUTE_CHARACTERS = 1_000
+_MISSING_SHARE = 0.1
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,8 @@ logger = logging.getLogger(__name__)
 def add_items(domain: Domain, data: Data, settings: ReadSettings, leave_out: pl.Series) -> Domain:
     """The domain with the items of `data`, but for those of `leave_out`. Integer item ids change."""
     counted: list[tuple[pl.DataFrame, WordCounts]] = []
-    for name, batches in tables(data, Layout.of_items(settings), settings.encoding):
+    layout = Layout.of_items(settings)
+    for name, batches in tables(data, layout, settings.encoding):
         with reading(name, settings.encoding):
             counted += with_counts(map(_cells, batches))
     if not counted:
@@ -38,8 +39,11 @@ def add_items(domain: Domain, data: Data, settings: ReadSettings, leave_out: pl.
     if blank := rows["item"].null_count():
         logger.warning("%d rows of the items have a blank id, and are dropped.", blank)
     rows = rows.filter(~pl.col("item").is_in(leave_out.implode()))
-    if not domain.item_ids.is_in(rows["item"].implode()).any():
-        logger.warning("No id of the items occurs in the reviews, whose ids look like %r.", domain.item_ids[0])
+    _warn_of_missing(domain.item_ids.gather(domain.pairs["item"].unique().sort()), rows["item"])
+    if not rows["has_text"].any():
+        logger.warning(
+            "The items give no words. Call a column 'title' or 'description'; theirs are %s.", list(layout.offered)[:40]
+        )
 
     item_ids = pl.concat([domain.item_ids, rows["item"]]).unique().sort()
     terms = pl.concat([domain.terms, words.terms]).unique().sort()
@@ -59,8 +63,21 @@ def add_items(domain: Domain, data: Data, settings: ReadSettings, leave_out: pl.
     ).with_used_terms()
 
 
+def _warn_of_missing(sold: pl.Series, listed: pl.Series) -> None:
+    missing = sold.filter(~sold.is_in(listed.implode()))
+    if len(missing) > len(sold) * _MISSING_SHARE:
+        loose = pl.first().str.to_lowercase().str.strip_chars_start("0").str.strip_suffix(".0").alias("loose")
+        alike = missing.to_frame("sold").with_columns(loose).join(listed.to_frame().with_columns(loose), on="loose")
+        example = "{0!r} beside {2!r} in the items".format(*min(alike.rows())) if len(alike) else repr(missing[0])
+        logger.warning(
+            "%d of the %d sold items are not among the items, so they have no title, such as %s.",
+            *(len(missing), len(sold), example),
+        )
+
+
 def _cells(batch: pl.DataFrame) -> pl.DataFrame:
     """All the `text` that gives words, and no more of the other cells than is kept."""
+    batch = batch.with_columns(pl.lit(None, pl.String).alias(role) for role in ITEM_NAMES if role not in batch)
     description = pl.coalesce(pl.col("description").replace("", None), "features").str.replace_all(TAG, " ")
     return batch.select(
         "item",

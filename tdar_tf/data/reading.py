@@ -1,19 +1,20 @@
 """The one reader: files or a frame to a Domain."""
 
 import logging
+from collections import Counter
 
-import numpy as np
 import polars as pl
 
 from tdar_tf.config import ReadSettings
 from tdar_tf.data.columns import Layout
 from tdar_tf.data.counting import WordCounts
 from tdar_tf.data.counts import no_words, positions
-from tdar_tf.data.domain import NO_VIEWS, Domain, merge_pairs, no_texts
+from tdar_tf.data.domain import Domain, merge_pairs, no_texts
 from tdar_tf.data.files import Data, check_files
 from tdar_tf.data.filtering import k_core, thin
 from tdar_tf.data.items import add_items
-from tdar_tf.data.rows import read_reviews
+from tdar_tf.data.likes import settle_returns
+from tdar_tf.data.reviews import read_reviews
 from tdar_tf.data.summary import Summary
 from tdar_tf.errors import InputError
 
@@ -29,7 +30,7 @@ def read_domain(
     seed: int = 0,
     sequence_tokens: int = 0,
 ) -> tuple[Domain, Summary]:
-    """Reads reviews or purchases, and `items` with their titles and descriptions.
+    """Reads reviews, purchases or events, and `items` with their titles, descriptions and attributes.
 
     `seed` draws the pairs that `thin_to` keeps. `sequence_tokens` keeps that many of each review's first words in
     order, for the models that read sequences.
@@ -40,56 +41,98 @@ def read_domain(
     """
     settings = settings or ReadSettings()
     check_files(items)
-    layout = Layout.of_reviews(settings)
-    rows, words = read_reviews(data, layout, settings, sequence_tokens)
-    if "text" in layout.usual and "text" not in layout.found:
-        logger.warning("%s", layout.refusal("Found no text column, so no words are used", "text", list(layout.offered)))
-    with_ids = rows.with_row_index().drop_nulls(["user", "item"])
-    with_text = np.count_nonzero(np.diff(words.counts.indptr))
-    whole = _assemble(with_ids, words)
-    for id_ in pl.concat([whole.user_ids, whole.item_ids]).str.extract(_RESPELLED_NUMBER, 0).drop_nulls().head(1):
-        logger.warning("Ids such as %r look like numbers that a spreadsheet has respelled. They are read as text.", id_)
+    layout, rules, dropped = Layout.of_reviews(settings), Counter[str](), Counter[str]()
+    rows, words = read_reviews(data, layout, settings, sequence_tokens, rules)
+    count, with_text, with_date = len(rows), int(rows["has_text"].sum()), rows["time"].count()
+    rows = _usable(rows, dropped)
+    user_ids, item_ids = rows["user"].unique().sort(), rows["item"].unique().sort()
+    rows = rows.with_columns(user=positions(rows["user"], user_ids), item=positions(rows["item"], item_ids))
+    rows, views = _set_views_apart(rows, rules)
+    kept = len(rows)
+    rows = _in_order(rows)
+    copies = kept - len(rows)
+    whole = _assemble(settle_returns(rows, rules), views, words, user_ids, item_ids)
     dense = k_core(whole, settings.k_core)
     domain = thin(dense, settings.thin_to, seed)
-    dropped = {
-        "blank user id": rows["user"].null_count(),
-        "blank item id": len(rows) - rows["user"].null_count() - len(with_ids),
-        "outside the k-core": len(whole.pairs) - len(dense.pairs),
-        "thinned out": len(dense.pairs) - len(domain.pairs),
-    }
-    merged = {
-        "exact copy": len(with_ids) - len(whole.reviews),
-        "repeated pair": len(whole.reviews) - len(whole.pairs),
-    }
+    dropped["outside the k-core"] = len(whole.pairs) - len(dense.pairs)
+    dropped["thinned out"] = len(dense.pairs) - len(domain.pairs)
     if domain.pairs.is_empty():
-        causes = ", ".join(f"{count:,} {cause}" for cause, count in _nonzero(dropped).items())
-        raise InputError(f"None of the {len(rows):,} rows is left ({causes}). Check the id columns and k_core.")
-    reviewed = domain.item_ids
+        causes = ", ".join(f"{number:,} {cause}" for cause, number in (+dropped).items())
+        raise InputError(f"None of the {count:,} rows is left ({causes}). Check the id columns and k_core.")
     if items is not None:
-        domain = add_items(domain, items, settings, whole.item_ids.filter(~whole.item_ids.is_in(reviewed.implode())))
-    return domain, Summary(
-        rows=len(rows),
+        domain = add_items(domain, items, settings, item_ids.filter(~item_ids.is_in(domain.item_ids.implode())))
+    times = domain.reviews["time"]
+    summary = Summary(
+        rows=count,
         interactions=len(domain.pairs),
         users=domain.user_count,
         items=domain.item_count,
         words=len(domain.terms),
-        rows_with_text=int(with_text),
-        rows_with_date=rows["time"].count(),
-        not_liked=len(domain.pairs.filter(~pl.col("liked"))),
-        unreviewed_items=domain.item_count - len(reviewed),
-        merged=_nonzero(merged),
-        dropped=_nonzero(dropped),
+        rows_with_text=with_text,
+        rows_with_date=with_date,
+        first_time=times.min(),
+        last_time=times.max(),
+        not_liked=len(domain.pairs) - int(domain.pairs["liked"].sum()),
+        views=len(views),
+        only_viewed=len(views.select("user", "item").unique().join(whole.pairs, on=["user", "item"], how="anti")),
+        unreviewed_items=domain.item_count - domain.pairs["item"].n_unique(),
+        merged=+Counter({"exact copy": copies, "repeated pair": kept - copies - len(whole.pairs)}),
+        dropped=+dropped,
+        rules=+rules,
         columns={role: sorted(names) for role, names in layout.found.items()},
+        attributes=domain.attributes.columns,
     )
+    _warn(domain, summary, layout, lost=count - kept - len(views))
+    return domain, summary
 
 
-def _assemble(rows: pl.DataFrame, words: WordCounts) -> Domain:
-    user_ids, item_ids = rows["user"].unique().sort(), rows["item"].unique().sort()
-    rows = rows.with_columns(user=positions(rows["user"], user_ids), item=positions(rows["item"], item_ids))
-    content = ["user", "item", "time", "liked", "split", "text"]
-    rows = rows.unique(content).sort(content)
+def _usable(rows: pl.DataFrame, dropped: Counter[str]) -> pl.DataFrame:
+    for cause, is_dropped in {
+        "piece of a broken line": pl.col("is_fragment"),
+        "blank user id": pl.col("user").is_null(),
+        "blank item id": pl.col("item").is_null(),
+        "an event to ignore": pl.col("event").eq_missing("ignore"),
+    }.items():
+        dropped[cause] = rows.select(is_dropped.sum()).item()
+        if dropped[cause]:
+            rows = rows.remove(is_dropped)
+    return rows
+
+
+def _set_views_apart(rows: pl.DataFrame, rules: Counter[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    is_view = rows["event"].eq_missing("view")
+    if is_view.any() and rows["event"].is_in(["view", "refund", "dislike"]).fill_null(False).all():
+        rules["are views or carts, which count as likes because no row is a purchase"] = int(is_view.sum())
+        return rows, rows.clear()
+    return (rows.filter(~is_view), rows.filter(is_view)) if is_view.any() else (rows, rows.clear())
+
+
+def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
+    """Sorted by `key`, the pair, and then by all that is read, without exact copies.
+
+    Most pairs have one row, and need none of the slow sort by many columns.
+    """
+    key = pl.col("key")
+    rows = rows.with_columns(key=pl.col("user").cast(pl.Int64) * 2**31 + pl.col("item"))
+    rows = rows[rows["key"].arg_sort()]
+    is_repeated = (key.diff() == 0).fill_null(False) | (key.diff(-1) == 0).fill_null(False)
+    content = ["key", "time", "liked", "split", "text", "quantity", "event", "unread"]
+    repeated = rows.filter(is_repeated).sort(content).filter(_differs_from_the_last(content))
+    return rows.filter(~is_repeated).merge_sorted(repeated, "key")
+
+
+def _differs_from_the_last(names: list[str]) -> pl.Expr:
+    return pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in names)
+
+
+def _assemble(
+    rows: pl.DataFrame, views: pl.DataFrame, words: WordCounts, user_ids: pl.Series, item_ids: pl.Series
+) -> Domain:
+    rows = rows.filter(_differs_from_the_last(["key", "time", "liked", "split", "text"]))
     order = rows["index"].to_numpy()
     pairs, reviews = merge_pairs(rows)
+    # A view keeps no mark of its part, so one that is marked as held out is left out for good.
+    views = views.filter(pl.col("split").fill_null("train") == "train").select("user", "item", "time")
     return Domain(
         user_ids=user_ids,
         item_ids=item_ids,
@@ -98,7 +141,7 @@ def _assemble(rows: pl.DataFrame, words: WordCounts) -> Domain:
         attributes=pl.DataFrame(),
         pairs=pairs,
         reviews=reviews,
-        views=NO_VIEWS,
+        views=views.sort(pl.all()),
         review_words=words.counts[order],
         item_words=no_words(len(item_ids), len(words.terms)),
         terms=words.terms,
@@ -106,5 +149,14 @@ def _assemble(rows: pl.DataFrame, words: WordCounts) -> Domain:
     ).with_used_terms()
 
 
-def _nonzero(counts: dict[str, int]) -> dict[str, int]:
-    return {cause: count for cause, count in counts.items() if count}
+def _warn(domain: Domain, summary: Summary, layout: Layout, lost: int) -> None:
+    if "text" in layout.usual and "text" not in layout.found and domain.terms.is_empty():
+        logger.warning("%s", layout.refusal("Found no text column, so no words are used", "text", list(layout.offered)))
+    for id_ in pl.concat([domain.user_ids, domain.item_ids]).str.extract(_RESPELLED_NUMBER, 0).drop_nulls().head(1):
+        logger.warning("Ids such as %r look like numbers that a spreadsheet has respelled. They are read as text.", id_)
+    if 2 * lost > summary.rows:
+        logger.warning(
+            "Most rows are dropped (%d of %d). Check that the right columns were chosen.", lost, summary.rows
+        )
+    if 2 * summary.not_liked > summary.interactions:
+        logger.warning("Most interactions are not liked. Check the rating column, or set min_rating.")

@@ -11,7 +11,7 @@ import polars as pl
 
 from tdar_tf.data import limits
 from tdar_tf.data.columns import Layout
-from tdar_tf.data.frames import cell_text
+from tdar_tf.data.frames import cell_text, filled_in
 from tdar_tf.data.streams import BYTE_ORDER_MARK, open_text
 from tdar_tf.errors import InputError
 
@@ -28,10 +28,19 @@ _DECODER = json.JSONDecoder(
 
 def record_batches(path: Path, layout: Layout, encoding: str) -> Iterator[pl.DataFrame]:
     with open_text(path, encoding) as text:
-        for records in filter(None, _read_records(text)):
-            # Keys are optional, so each batch is asked afresh.
-            names = list({str(name): None for record in records for name in record})
-            yield pl.DataFrame({role: _column(records, names[place]) for role, place in layout.find(names).items()})
+        for records, lines in _read_records(text):
+            if records:
+                yield _cells(records, layout).with_columns(line=pl.Series(lines, dtype=pl.UInt32))
+
+
+def _cells(records: list[Record], layout: Layout) -> pl.DataFrame:
+    # Keys are optional, so each batch is asked afresh.
+    names = list({str(name): None for record in records for name in record})
+    places = layout.find(names, lambda place: filled_in(_column(records, names[place]).to_frame())(0))
+    others = sorted(name for place, name in enumerate(names) if place not in places.values() and not layout.is_of_items)
+    unread = [hash(str([record[name] for name in others if name in record])) % 2**64 for record in records]
+    cells = {role: _column(records, names[place]) for role, place in places.items()}
+    return pl.DataFrame({**cells, "unread": pl.Series(unread, dtype=pl.UInt64)})
 
 
 def _column(records: list[Record], name: str) -> pl.Series:
@@ -40,22 +49,24 @@ def _column(records: list[Record], name: str) -> pl.Series:
     return pl.Series([(cell or "").encode(errors="replace") for cell in cells], dtype=pl.Binary).cast(pl.String)
 
 
-def _read_records(text: IO[str]) -> Iterator[list[Record]]:
-    """Objects one after another, with or without an array's brackets and commas."""
+def _read_records(text: IO[str]) -> Iterator[tuple[list[Record], list[int]]]:
+    """Objects one after another, with or without an array's brackets and commas, and the line where each starts."""
     rest, line, open_arrays = "", 1, 0
     while True:
         more = text.read(limits.LINE_BYTES)
-        buffer, place, records = rest + more, 0, []
+        buffer, place, counted, records, lines = rest + more, 0, 0, [], []
         while True:
             between = _BETWEEN.match(buffer, place)[0]  # type: ignore[index]
             open_arrays += between.count("[") - between.count("]")
             place += len(between)
+            line, counted = line + buffer.count("\n", counted, place), place
             if not (decoded := _decode(buffer, place)):
                 break
             records.append(decoded[0])
+            lines.append(line)
             place = decoded[1]
-        yield records
-        rest, line = buffer[place:], line + buffer.count("\n", 0, place)
+        yield records, lines
+        rest = buffer[place:]
         if len(rest) > limits.LINE_BYTES or (rest and not more):
             raise InputError(
                 f"Line {line} starts no whole JSON object within the limit of {limits.LINE_BYTES // 2**20} MiB: "

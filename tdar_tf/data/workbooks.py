@@ -9,7 +9,8 @@ import polars as pl
 
 from tdar_tf.data import limits
 from tdar_tf.data.columns import Layout
-from tdar_tf.data.frames import HEADER_SEARCH, text_batches, without_empty_rows
+from tdar_tf.data.frames import filled_in, is_filled, text_batches
+from tdar_tf.data.header import HEADER_SEARCH, find_header
 from tdar_tf.errors import InputError
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>')
@@ -22,14 +23,14 @@ def workbook_batches(path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
     _check_workbook_size(path)
     try:
         book = fastexcel.read_excel(path.read_bytes())
-        sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]
+        sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names]
         tables = [sheet.to_polars() for sheet in sheets if sheet.visible == "visible" and sheet.height]
     except fastexcel.FastExcelError as error:
-        raise InputError("It is a zip archive, but no readable xlsx workbook. Unpack it, or save it again.") from error
-    headed = [_below_header(table, layout) for table in tables]
-    usable = [(names, table) for names, table in headed if layout.score(names) >= len(layout.required)]
-    for names, table in usable or headed[:1]:
-        yield from text_batches(without_empty_rows(table), layout.find(names))
+        raise InputError("It is no readable xlsx workbook. Save it again.") from error
+    headed = [_below_header(table, layout) for table in tables if is_filled(table).any()]
+    usable = [sheet for sheet in headed if layout.score(sheet[0]) >= len(layout.required)]
+    for names, table, lines in usable or headed[:1]:
+        yield from text_batches(table, layout.find(names, filled_in(table)), lines)
 
 
 def _check_workbook_size(path: Path) -> None:
@@ -55,7 +56,8 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def _below_header(table: pl.DataFrame, layout: Layout) -> tuple[list[str], pl.DataFrame]:
-    rows = [[cell or "" for cell in row] for row in table.head(HEADER_SEARCH).rows()]
-    header = max(range(len(rows)), key=lambda row: (layout.score(rows[row]), sum(map(bool, rows[row])) > 1))
-    return rows[header], table.slice(header + 1)
+def _below_header(table: pl.DataFrame, layout: Layout) -> tuple[list[str], pl.DataFrame, pl.Series]:
+    """The names, the rows below them that are not empty, and those rows' numbers in the sheet."""
+    filled = is_filled(table).arg_true()
+    names, first = find_header([[cell or "" for cell in row] for row in table[filled[:HEADER_SEARCH]].rows()], layout)
+    return names, table[filled[first:]], filled[first:] + 1

@@ -21,7 +21,7 @@ from tdar_tf.evaluation.report.breakdowns import by_cutoff
 from tdar_tf.evaluation.report.page import Section, Table, write_figure
 from tdar_tf.evaluation.report.results import Report, standings, write_report
 from tdar_tf.evaluation.statistics import Estimate
-from tdar_tf.runs.inputs import read_inputs, read_source
+from tdar_tf.runs.inputs import apart_from, read_inputs, read_source
 from tdar_tf.study.bench import Bench
 from tdar_tf.study.entry import Entry, enter, results_frame
 from tdar_tf.study.fitting import SEQUENCE_TOKENS
@@ -62,9 +62,11 @@ def compare(
         raise InputError(f"Give --source-items one file or quoted glob for each of the {len(sources)} sources.")
     inputs = read_inputs(target, None, items, settings, Workspace(out), SEQUENCE_TOKENS)
     read = {
-        label: read_source(data, settings.source, Workspace(out), SEQUENCE_TOKENS, its_items)
-        for (label, data), its_items in zip_longest(sources.items(), source_items or ())
+        label: apart_from(inputs.target, *read_source(data, settings.source, Workspace(out), SEQUENCE_TOKENS, theirs))
+        for (label, data), theirs in zip_longest(sources.items(), source_items or ())
     }
+    for label in (label for label, (domain, _) in read.items() if not domain.pairs["liked"].any()):
+        raise InputError(f"The source {label} has no liked row that is not a copy of the target's.")
     alone = Bench(out, presets, inputs.split.train, inputs.split.validation, None)
     benches = {label: replace(alone, source=domain) for label, (domain, _) in read.items()}
 

@@ -25,7 +25,10 @@ def presets_for(
     and the vectors, and any `borrowed` setting, from the default recipe, so that nothing is downloaded unasked.
     """
     default = load_settings().model_dump()
-    names = (name.split(".") for name in ("split.method", "text.vectors", *borrowed))
+    names = (
+        name.split(".")
+        for name in ("split.method", "text.vectors", "target.low_ratings", "source.low_ratings", *borrowed)
+    )
     over = {f"{section}.{name}": default[section][name] for section, name in names}
     paper = changed(changed(load_settings("paper"), over if config is None else read_yaml(config)), changes)
     if paper.tcf.interaction == "signals":

@@ -15,12 +15,13 @@ from tdar_tf.config import ReadSettings, Section
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.files import check_files
 from tdar_tf.data.splitting import split_domain
+from tdar_tf.data.summary import Summary
 from tdar_tf.data.writing import write_frame
 from tdar_tf.errors import InputError
 from tdar_tf.evaluation.comparison import verdict
 from tdar_tf.evaluation.report.page import write_figure, write_page
 from tdar_tf.presets import read_yaml, validated
-from tdar_tf.runs.inputs import read_inputs, read_source
+from tdar_tf.runs.inputs import apart_from, read_inputs, read_source
 from tdar_tf.study import experiments
 from tdar_tf.study.bench import Bench
 from tdar_tf.study.compare import Findings
@@ -114,13 +115,14 @@ def _pairs(configs: Sequence[str | Path], source: str | None, targets: Sequence[
 
 def _read(pairs: Sequence[Pair], changes: Mapping[str, object], out: Path) -> list[Case]:
     @cache  # The pairs share one copy of the large source.
-    def source(settings: ReadSettings) -> Domain:
-        return read_source(pairs[0].source.file, settings, Workspace(out), SEQUENCE_TOKENS)[0]
+    def source(settings: ReadSettings) -> tuple[Domain, Summary]:
+        return read_source(pairs[0].source.file, settings, Workspace(out), SEQUENCE_TOKENS)
 
     cases = []
     for pair, presets in [(pair, presets_for("paper", {**pair.settings, **changes})) for pair in pairs]:
         inputs = read_inputs(pair.target.file, None, None, presets["paper"], Workspace(out), SEQUENCE_TOKENS)
-        bench = Bench(out, presets, inputs.split.train, inputs.split.validation, source(presets["paper"].source))
+        apart, _ = apart_from(inputs.target, *source(presets["paper"].source))
+        bench = Bench(out, presets, inputs.split.train, inputs.split.validation, apart)
         cases.append(Case(pair.target, inputs.target, inputs.split.test, bench))
     return cases
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from tdar_tf.data.files import existing_file, file_digest
+from tdar_tf.data.files import download, existing_file, file_digest
 from tdar_tf.errors import InputError
 
 LEARNED = "learned"
@@ -36,7 +36,6 @@ def vectors_file(name: str) -> Path:
     check_vectors(name)
     if name not in GENSIM_NAMES:
         return existing_file(name)
-    from tdar_tf.data.downloads import download
 
     return download(os.environ.get("TDAR_GENSIM_URL", GENSIM_URL), f"{name}/{name}.gz")
 

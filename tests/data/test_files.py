@@ -9,8 +9,9 @@ import polars as pl
 import pytest
 
 from tdar_tf.config import TextSettings
-from tdar_tf.data.files import check_files, content_digest, resolve_files
+from tdar_tf.data.files import check_files, resolve_files
 from tdar_tf.data.reading import read_domain
+from tdar_tf.data.tables import content_digest
 from tdar_tf.errors import InputError
 from tdar_tf.text.vocabulary import build_vocabulary
 
@@ -37,6 +38,22 @@ def test_a_download_is_cached_and_fetched_again_when_damaged(site):
     assert resolve_files("amazon:Toys")[0].read_bytes() == REVIEWS
     served.unlink()
     assert read_domain("amazon:Toys")[1].words == 2
+
+
+def test_a_categorys_name_gives_its_metadata_as_items(site):
+    (site / "reviews_Toys_5.json.gz").write_bytes(REVIEWS)
+    record = {
+        "asin": "i",
+        "title": "Bob's amp",
+        "salesRank": {"Toys": 3},
+        "price": 9.5,
+        "categories": [["Toys", "Amps"]],
+    }
+    record["related"] = {"also_bought": ["j"]}
+    (site / "meta_Toys.json.gz").write_bytes(gzip.compress(f"{record!r}\n".encode()))
+    domain, _ = read_domain("amazon:Toys", items="amazon:Toys")
+    assert (domain.titles[0], domain.attributes.to_dicts()) == ("Bob's amp", [{"categories": "Amps|Toys"}])
+    assert content_digest("amazon:Toys", is_of_items=True) != content_digest("amazon:Toys")
 
 
 @pytest.mark.parametrize("content", [None, b"", REVIEWS[:-4], b"<html>Please log in</html>"])

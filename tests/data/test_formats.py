@@ -1,5 +1,8 @@
+import bz2
 import gzip
+import io
 import json
+import lzma
 import subprocess
 import sys
 import zipfile
@@ -75,6 +78,66 @@ def test_text_files(saved, spelling, pack):
     assert (domain.fingerprint(), summary.rows) == (fingerprint(FRAME), 3)
 
 
+def zipped(content, *others):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in "export/reviews.csv", "__MACOSX/export/._reviews.csv", *others:
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("pack", [bz2.compress, lzma.compress, zipped])
+def test_packed_files(saved, pack):
+    TYPED.write_parquet(parquet := io.BytesIO())
+    for content in SPELLINGS["spare cells"].encode(), SPELLINGS["JSON lines"].encode(), parquet.getvalue():
+        assert fingerprint(saved(pack(content))) == fingerprint(FRAME)
+    with pytest.raises(InputError, match="cut short"):
+        read_domain(saved(pack(CSV.encode())[:-30]))
+
+
+RATINGS = pl.DataFrame({"user": [7, 8], "item": [30, 31], "rating": [5, 1], "timestamp": [978300760, 978300761]})
+HEADLESS = RATINGS.write_csv(include_header=False)
+
+
+@pytest.mark.parametrize(
+    ("ratings", "items"),
+    [
+        (HEADLESS.replace(",", "::"), '30::"Up", Again (1999)::Drama|War\n31::Down::War\n'),
+        (HEADLESS.replace(",", "\t"), '30|"""Up"", Again (1999)"|01-Jan-1999||0\n31|Down|01-Jan-1995||1\n'),
+        (
+            "user_id:token\titem_id:token\trating:float\ttimestamp:float\n" + HEADLESS.replace(",", "\t"),
+            'item_id:token\tmovie_title:token_seq\tclass:token_seq\n30\t"""Up"", Again (1999)"\tWar\n31\tDown\tWar\n',
+        ),
+    ],
+)
+def test_movielens_and_recbole_need_no_option(saved, ratings, items):
+    assert fingerprint(saved(ratings)) == fingerprint(RATINGS)
+    assert read_domain(saved(ratings), items=saved(items, "items"))[0].titles.to_list() == [
+        '"Up", Again (1999)',
+        "Down",
+    ]
+
+
+def test_a_file_with_no_header_loses_no_row(saved, tmp_path):
+    RATINGS.write_excel(workbook := tmp_path / "a.xlsx", include_header=False)
+    positions = {"user_column": "1", "item_column": "2", "rating_column": "3", "time_column": "4"}
+    for path in saved("\ufeff" + HEADLESS), workbook:
+        assert fingerprint(path, **positions) == fingerprint(RATINGS)
+        for options in {}, {"user_column": "7", "item_column": "30"}:
+            with pytest.raises(InputError, match=r"no header.*by position"):
+                fingerprint(path, **options)
+    for header in "", "who,what\n", "0,1\n":
+        options = ReadSettings(user_column="0" if "0" in header else "1", item_column="1" if "0" in header else "2")
+        assert read_domain(saved(header + "u1,amp\nu2,amp\n"), options)[0].user_ids.to_list() == ["u1", "u2"]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r"])
+def test_the_rest_of_a_broken_line_is_no_row(saved, caplog, ending):
+    lines = "user,item,text,rating", "c1,pen,Writes well.", "Leaks a little,4", "c2,ink,fine,5", "c3,ink"
+    domain, summary = read_domain(saved(ending.join(lines)))
+    assert (domain.user_ids.to_list(), summary.dropped) == (["c1", "c2", "c3"], {"piece of a broken line": 1})
+    assert "3 (lines 2, 3, 5)" in caplog.text
+
+
 def test_parquet_and_frames_with_numeric_ids(tmp_path, saved):
     TYPED.write_parquet(path := tmp_path / "reviews.parquet")
     mixed = pd.DataFrame({**FRAME.to_dict(as_series=False), "item_id": [12, "123456789012", 12.0]})
@@ -126,7 +189,7 @@ def test_blocks_and_single_rows_read_alike(tmp_path_factory, rows, ending, stray
     (path := tmp_path_factory.getbasetemp() / "cells.csv").write_bytes((start + ending.join(lines)).encode())
     with patch.object(limits, "LINE_BYTES", 48):
         batches = delimited_batches(path, start, Layout.of_reviews(ReadSettings()), "utf-8")
-        read = [list(row) for batch in batches for row in batch.fill_null("").rows()]
+        read = [list(row) for batch in batches for row in batch[:, :3].fill_null("").rows()]
     assert read == [[*row, "", "", ""][:3] for row in rows if "".join(row).strip()]
 
 
@@ -161,6 +224,9 @@ BAD_FILES = {
     "Line 3 has 4 cells": b"user,item,text\na,b,c\nd,e,one, two\n",
     "line 2 has a quote": b'user,item,text\na,b,"open\nc,d,"fine"\n',
     "line 3 has a quote": b'user,item,text\na,b,c\nd,e,"open\nf,g,swallowed\n',
+    "line 3 has a quote.*swallows": b'user,item,text\nu1,a,ok\nu2,b,"Best\nu3,c,fine\nu4,d,is 12"\n',
+    "zip archive of 2 files": zipped(CSV, "items.csv"),
+    "is a record": b'{"user": {"id": 1}, "item": 2}',
     "cut short": gzip.compress(LONG.encode())[:-20],
     "damaged": b"PAR1 and no more",
     "Line 2 starts no whole JSON": b'{"user": 1, "item": 2}\n{"user": 1, "it',
@@ -189,11 +255,13 @@ def test_an_endless_line_is_refused(saved, start):
 def test_a_file_that_unpacks_without_end_is_refused(saved, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "ALWAYS_UNPACKED", 2**17)
     with zipfile.ZipFile(workbook := tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("sheet.xml", " " * 2**22)
+        archive.writestr("[Content_Types].xml", " " * 2**22)
     pl.select(user=pl.repeat("a", 3_000_000), item=pl.lit("b")).write_parquet(
         parquet := tmp_path / "a.parquet", row_group_size=3_000_000
     )
-    for path in saved(gzip.compress(b"user,item\n" + b"\n" * 2**22)), workbook, parquet:
+    empty = b"user,item\n" + b"\n" * 2**22
+    packed = [saved(pack(empty), str(place)) for place, pack in enumerate([gzip.compress, bz2.compress, zipped])]
+    for path in *packed, workbook, parquet:
         with pytest.raises(InputError, match="200 times its size"):
             read_domain(path)
 

@@ -64,6 +64,16 @@ def test_descriptions_and_attributes_follow_their_items(tmp_path):
     assert read_domain(ORDERS, items=items.with_columns(colour=pl.lit("red")))[0].fingerprint() != domain.fingerprint()
 
 
+def test_warnings_about_the_items(caplog):
+    orders = pl.DataFrame({"user": "u", "item": ["007", "008", "9"]})
+    read_domain(orders, items=pl.DataFrame({"id": [7, 8, 9], "title": "Pen"}))
+    assert caplog.messages == [
+        "2 of the 3 sold items are not among the items, so they have no title, such as '007' beside '7' in the items."
+    ]
+    read_domain(orders, items=pl.DataFrame({"id": orders["item"], "Bezeichnung": "Pen"}))
+    assert "give no words" in caplog.messages[1]
+
+
 def test_held_out_parts_hold_no_description():
     split = split_domain(read_domain(generate_reviews(200, 30, 20), items=generate_items(20))[0])
     assert (list(split.train.optional_tables()), split.test.optional_tables()) == (["descriptions"], {})

@@ -34,7 +34,7 @@ def test_the_order_of_rows_changes_nothing():
     frame = pl.concat(generate_reviews(150, 20, 20, seed=seed, dates=seed > 1) for seed in (2, 3)).with_columns(
         pl.col("timestamp") // 50_000_000
     )
-    settings, items = ReadSettings(min_rating=3, k_core=3, thin_to=100), generate_items(25)
+    settings, items = ReadSettings(min_rating=4, k_core=3, thin_to=100), generate_items(25)
     first, second = (
         read_domain(frame.sample(fraction=1, shuffle=True, seed=seed), settings, part, sequence_tokens=3)
         for seed, part in enumerate([items, items.reverse()])
@@ -55,11 +55,56 @@ def test_orders_and_reviews_merge_and_the_latest_rating_decides(tmp_path):
     assert (summary.rows, summary.not_liked, domain.terms.to_list()) == (6, 1, ["bad"])
 
 
-def test_ratings_are_read_only_for_a_threshold():
-    frame = table("user item rating", ("a", "x", "good"))
-    assert read_domain(frame)[0].pairs["liked"].all()
-    with pytest.raises(InputError, match="'good' is not a number"):
-        read_domain(frame, ReadSettings(min_rating=3))
+def test_only_a_row_that_is_the_same_in_every_column_is_an_exact_copy(tmp_path):
+    frame = table("user item minutes", ("a", "x", "5"), ("a", "x", "90"), ("a", "x", "90"))
+    frame.write_csv(tmp_path / "plays.csv")
+    frame.write_ndjson(tmp_path / "plays.jsonl")
+    for data in frame, *tmp_path.iterdir():
+        assert read_domain(data)[1].merged == {"exact copy": 1, "repeated pair": 1}
+
+
+def test_marks_for_nothing_are_no_ids(caplog):
+    marks = "NULL", r"\N", "nan", "#N/A", "NA", "NA"
+    domain, summary = read_domain(table("user item", ("c1", "x"), *((mark, "x") for mark in marks)))
+    assert (domain.user_ids.to_list(), summary.dropped) == (["c1"], {"blank user id": 6})
+    assert "Most rows are dropped (6 of 7)" in caplog.text
+    assert read_domain(table("user item", ("NA", "x"), ("NA", "y"), ("JO", "x")))[0].user_count == 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "items"),
+    [
+        ([["pen", "ink"], ["pen"], []], ["ink", "pen"]),
+        (["['pen', 'ink']", '["pen"]', "[]"], ["ink", "pen"]),
+        (["[1, 2]", "[3]"], ["1", "2", "3"]),
+        (["pen; ink", "ink"], ["ink", "pen"]),
+        (["pen|ink", "ink|pad"], ["ink", "pad", "pen"]),
+        (["[REC]", "I, Robot", "shirt", "shirt|red"], ["I, Robot", "[REC]", "shirt", "shirt|red"]),
+    ],
+)
+def test_a_cell_that_lists_items_gives_each(cells, items):
+    assert read_domain(pl.DataFrame({"user": "u", "item": cells}))[0].item_ids.to_list() == items
+
+
+def test_an_empty_column_loses_to_a_filled_one(tmp_path):
+    frame = table("user_id email item timestamp date text comment", (None, "a@b", "x", "", "2024-01-02", None, "nice"))
+    frame.write_csv(tmp_path / "a.csv")
+    frame.write_ndjson(tmp_path / "a.jsonl")
+    frame.write_parquet(tmp_path / "a.parquet")
+    for data in frame, *tmp_path.iterdir():
+        assert read_domain(data)[1].columns == {
+            "user": ["email"],
+            "item": ["item"],
+            "text": ["comment"],
+            "time": ["date"],
+        }
+
+
+def test_reviews_that_were_nested_in_their_products():
+    names = "id reviews.id reviews.username reviews.text reviews.rating reviews.date"
+    domain, summary = read_domain(table(names, ("p1", "r1", "ann", "poor", "2", "2024-01-02")))
+    assert (domain.user_ids[0], domain.item_ids[0], summary.not_liked, summary.words) == ("ann", "p1", 1, 1)
+    assert summary.lines()[1].endswith("1 have a date, from 2024-01-02 to 2024-01-02")
 
 
 @pytest.mark.parametrize(
@@ -69,6 +114,7 @@ def test_ratings_are_read_only_for_a_threshold():
         ("user asin product_id", {}, "'asin' or 'product_id'.*--item-column"),
         ("user item text", {"text_column": "typo"}, "no text column called 'typo'"),
         ("user item text", {"min_rating": 3}, "no rating column.*--rating-column"),
+        ("user item rating", {"item_column": "4"}, "no item column called '4'"),
         ("user item split", {}, "'3' is not train, validation or test"),
         ("user item text", {"k_core": 2}, "None of the 1 rows is left.*k-core"),
     ],
