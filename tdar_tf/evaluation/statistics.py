@@ -46,16 +46,24 @@ def estimate(values: ArrayLike) -> Estimate:
 
 def quality(values: ArrayLike) -> Estimate:
     """For a metric, which lies within 0 and 1, as its interval then does."""
-    found = estimate(values)
-    # Users who all score 0, or all 1, show no spread. This share of others could still differ (Clopper and Pearson).
-    unseen = 1 - (LEVEL / 2) ** (1 / np.shape(values)[-1]) if found.mean in (0, 1) else 0
-    return found._replace(low=max(found.low - unseen, 0.0), high=min(found.high + unseen, 1.0))
+    return _within(0.0, 1.0, values)
 
 
 def lead(first: ArrayLike, second: ArrayLike) -> Estimate:
     """The paired test of two models' values of one metric."""
-    found = estimate(np.subtract(first, second))
-    return found._replace(low=max(found.low, -1.0), high=min(found.high, 1.0))
+    gaps = np.subtract(first, second)
+    return _within(-1.0, 1.0, gaps) if gaps.any() else estimate(gaps)._replace(low=0.0, high=0.0)
+
+
+def _within(floor: float, ceiling: float, values: ArrayLike) -> Estimate:
+    mean, low, high, p_value = estimate(values)
+    if np.isclose(low, high, atol=1e-12):
+        # Users who all score alike show no spread, but this share of others could still differ (Clopper and Pearson).
+        users = np.shape(values)[-1]
+        unseen = 1 - (LEVEL / 2) ** (1 / users)
+        low, high = mean + unseen * (floor - mean), mean + unseen * (ceiling - mean)
+        p_value = max(p_value, 2 * 0.5**users)  # The sign test.
+    return Estimate(mean, max(low, floor), min(high, ceiling), p_value)
 
 
 def _variance_of_mean(table: NDArray[np.float64]) -> tuple[float, float]:

@@ -63,10 +63,12 @@ class Records:
         return f"{EVALUATED}/{SALES}" in self.stored.manifest["files"]
 
     def unchecked(self) -> list[str]:
-        if self.keeps_sales:
-            return []
-        once = ", and own favourites count each item once" if self.run.metrics["repeats"] else ""
-        return [f"This run keeps no dates of its training rows, so recent bestsellers could not be checked{once}."]
+        lines = []
+        if not self.keeps_sales and self.run.metrics["data"]["target"]["rows_with_date"]:
+            lines.append("This run keeps no dates of its training rows, so recent bestsellers could not be checked.")
+        if not self.keeps_sales and self.run.metrics["repeats"]:
+            lines.append("This run keeps no repeat purchases, so own favourites count each item once.")
+        return lines
 
     def _sales(self, model: str) -> Sales:
         with self.stored.reading(model) as folder:
@@ -137,9 +139,9 @@ def _after(runs: Sequence[Records], domain: Domain) -> tuple[Domain, list[str]]:
         notes += repeat_lines(had[fresh].mean())
     later = domain.without_words().keep_reviews(kept)
     if not later.pairs["liked"].any():
-        raise InputError(" ".join([f"None of the {len(rows):,} rows is a liked one that came later.", *notes]))
+        raise InputError(" ".join([f"None of the {len(rows):,} distinct rows is a liked one that came later.", *notes]))
     later = later.keep(later.pairs["liked"].to_numpy()).compact()
-    return later, [f"{len(later.reviews):,} of the file's {len(rows):,} rows were scored.", *notes]
+    return later, [f"{len(later.reviews):,} of the file's {len(rows):,} distinct rows were scored.", *notes]
 
 
 def _had(records: Records, domain: Domain) -> NDArray[np.bool_]:

@@ -28,9 +28,11 @@ def test_intervals_cover_the_truth_when_seeds_and_users_both_vary(seed_spread):
 def test_equal_models_and_a_single_user_prove_nothing():
     assert estimate(np.zeros((3, 20))).p_value == 1
     assert not estimate([0.7]).significant
+    assert not lead([1, 1], [0, 0]).significant
+    assert lead([1] * 8, [0] * 8).significant
 
 
-@pytest.mark.parametrize("values", [[0.7], [0, 0, 1], [1, 1, 0.9], [0] * 5, [1] * 5])
+@pytest.mark.parametrize("values", [[0.7], [1 / 3] * 2, [0, 0, 1], [1, 1, 0.9], [0] * 5, [1] * 5])
 def test_a_metrics_interval_lies_within_0_and_1_and_is_never_a_point(values):
     found, gap = quality(values), lead(values, np.subtract(1, values))
     assert 0 <= found.low <= found.mean <= found.high <= 1

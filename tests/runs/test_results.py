@@ -142,6 +142,15 @@ def test_a_run_of_the_first_release_says_what_it_could_not_check():
     old = tdar.load(STORED / "format-1")
     figures = old.evaluate(on=old.recommend(["music-fan-1", "music-fan-2"], k=1).select("user_id", "item_id"))
     assert (figures["model"], figures["metrics"]["ndcg@10"]) == ("Ranker", 1)
-    summary = " ".join(figures["summary"])
-    assert "their order could not be checked" in summary
-    assert "recent bestsellers could not be checked" in summary
+    assert "their order could not be checked" in " ".join(figures["summary"])
+
+
+def test_without_stored_sales_the_held_out_rows_give_the_latest_date(run, tmp_path):
+    folder = shutil.copytree(run.folder, tmp_path / "old")
+    manifest = json.loads((folder / "run.json").read_text())
+    manifest["files"] = {name: digest for name, digest in manifest["files"].items() if "sales" not in name}
+    (folder / "run.json").write_text(json.dumps(manifest))
+    old, new = (each.evaluate(on=orders(range(95, 110), seed=1)) for each in (tdar.load(folder), run))
+    assert (old["metrics"], old["rows"]) == (new["metrics"], new["rows"])
+    assert set(new["rules"]) - set(old["rules"]) == {"Recent bestsellers"}
+    assert "recent bestsellers could not be checked" in old["summary"][-1]
