@@ -98,7 +98,7 @@ def serve_forever(base: str | Path, *, on_ready: Callable[[Addresses], None], **
     # The collector holds every request up while it walks TensorFlow's modules, which never become garbage.
     gc.freeze()
     # A request takes the GIL a dozen times, and by default waits 5 ms each time that a busy thread has it.
-    sys.setswitchinterval(0.0002)
+    sys.setswitchinterval(0.0005)
     # A GPU would otherwise round products to about 1e-3, and answer otherwise than the export recorded.
     tf.config.experimental.enable_tensor_float_32_execution(False)
     stop = threading.Event()
