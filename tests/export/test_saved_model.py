@@ -22,9 +22,11 @@ from tdar_tf.retrieval import contract
 from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.embedding import EmbeddingScorer
 from tdar_tf.retrieval.recommender import Recommender
+from tests.serving.toy import only_signatures
 
 REVIEWS = generate_reviews(300, 40, 30)
 AVAILABLE = sorted(set(REVIEWS["item_id"]))[:12]
+EXPORTED = {"serving_default", "recommend"}
 
 
 def recommender(scorer_class=EmbeddingScorer, one_weight=0.5):
@@ -38,13 +40,20 @@ def recommender(scorer_class=EmbeddingScorer, one_weight=0.5):
 @pytest.fixture(scope="module")
 def version(tmp_path_factory):
     base = tmp_path_factory.mktemp("export")
-    return export_model(recommender(), base, k=4, available=AVAILABLE, about={"ndcg@10": 0.25})
+    with only_signatures(*EXPORTED):
+        return export_model(recommender(), base, k=4, available=AVAILABLE, about={"ndcg@10": 0.25})
 
 
 @pytest.fixture(scope="module")
 def servable(version):
     with closing(Servable(version)) as servable:
         yield servable
+
+
+@pytest.fixture
+def one_signature():
+    with only_signatures("item_vector"):
+        yield
 
 
 def contents(base):
@@ -60,7 +69,7 @@ def test_k_and_the_available_items_hold_for_known_users_and_strangers(servable):
 
 def test_the_graph_itself_refuses_an_input_of_another_rank(servable):
     """TF Serving checks no rank, and nor does a `Servable`."""
-    for signature in contract.SIGNATURES:
+    for signature in EXPORTED:
         inputs = contract.request(signature)
         for name, column in inputs.items():
             for reshaped in (column.reshape(1, 1), column.reshape(())):
@@ -68,16 +77,10 @@ def test_the_graph_itself_refuses_an_input_of_another_rank(servable):
                     servable.run(signature, inputs | {name: reshaped})
 
 
-def test_zero_rows_are_answered_by_the_graph(servable):
-    for signature in contract.SIGNATURES:
-        answer = servable.run(signature, {name: column[:0] for name, column in contract.request(signature).items()})
-        assert {len(output) for output in answer.values()} == {0}
-
-
 def test_a_version_holds_its_format_and_warms_up_every_signature(version):
     manifest = json.loads((version / "assets.extra/tdar.json").read_text())
     assert manifest == {"format": 1, "k": 4, "about": {"ndcg@10": 0.25}}
-    assert {call.signature for call in read_warmup(version)} == set(contract.SIGNATURES)
+    assert {call.signature for call in read_warmup(version)} == EXPORTED
 
 
 class Unsteady(EmbeddingScorer):
@@ -117,6 +120,7 @@ def test_a_full_disk_changes_nothing(version, one_signature):
 
 
 def test_answers_are_recorded_and_checked_without_a_gpus_rounding(one_signature, tmp_path, monkeypatch):
+    tf.config.experimental.enable_tensor_float_32_execution(True)
     rounding, seen = tf.config.experimental.tensor_float_32_execution_enabled, set()
     for owner, name in ((Recommender, "call"), (Servable, "run")):
         method = getattr(owner, name)

@@ -14,6 +14,7 @@ from tdar_tf.errors import InputError
 from tdar_tf.export.succession import check_succession, exported_users
 from tdar_tf.export.versions import MANIFEST_FILE, list_versions, write_manifest
 from tdar_tf.retrieval.ids import IdTable
+from tests.serving.toy import only_signatures
 
 FORMAT_1_RUN = Path(__file__).parents[1] / "runs/stored/format-1"
 USERS = pl.Series([f"é{number}" for number in range(100)])
@@ -71,7 +72,8 @@ def test_the_live_version_is_the_highest_that_is_whole_and_not_withdrawn(tmp_pat
         check_succession(tmp_path, LIVE, USERS)
 
 
-def test_export_exits_2_and_changes_nothing_until_it_is_forced(command, one_signature, tmp_path, tmp_path_factory):
+@only_signatures("item_vector")
+def test_export_exits_2_and_changes_nothing_until_it_is_forced(command, tmp_path, tmp_path_factory):
     reviews = generate_reviews(400, 50, 30, dates=True)
     settings = {"training.epochs": 1, "text.vectors": "learned"}
     live = tdar.train(reviews, config="paper", settings=settings, out=tmp_path_factory.mktemp("run")).export(tmp_path)

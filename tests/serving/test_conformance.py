@@ -238,6 +238,13 @@ def test_an_input_of_another_rank_is_refused(server, client, user_id):
     assert rest(server.rest_address, f"{MODEL}:predict", {"inputs": {"user_id": user_id}})[0] == 400
 
 
+@every_signature
+@pytest.mark.skipif("TDAR_GRPC" in os.environ, reason="with batching on, TF Serving never answers zero rows")
+def test_the_embedded_server_answers_zero_rows_with_zero_rows(client, signature):
+    answer = client.predict(signature, {name: column[:0] for name, column in contract.request(signature).items()})
+    assert {len(output) for output in answer.values()} == {0}
+
+
 def test_the_largest_batch_and_k_are_answered(client):
     inputs = contract.request("recommend", user_id=["x"] * contract.MAX_BATCH, k=contract.MAX_K)
     assert client.predict("recommend", inputs)["item_id"].shape == (contract.MAX_BATCH, contract.MAX_K)

@@ -6,7 +6,7 @@ import runpy
 import shlex
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import yaml
@@ -14,11 +14,14 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, te
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from tdar_tf.cli import app
+from tdar_tf.export.succession import MOST_LOST
 from tdar_tf.retrieval import contract
+from tdar_tf.serving import lanes
 from tdar_tf.serving.client import Client
 from tdar_tf.serving.refusal import MAX_REQUEST_BYTES
 from tdar_tf.serving.server import DRAIN_SECONDS, serve
 from tests.serving.calls import wait_until
+from tests.serving.toy import only_signatures
 
 ROOT = Path(__file__).parents[2]
 GUIDE = (ROOT / "docs/serving.md").read_text()
@@ -31,6 +34,7 @@ def examples():
             yield language, example
 
 
+@only_signatures("serving_default", "recommend", "similar")
 def test_the_guide_exports_serves_asks_and_rolls_back(plain_run, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("runs").mkdir()
@@ -55,7 +59,9 @@ def test_the_guide_exports_serves_asks_and_rolls_back(plain_run, tmp_path, monke
                 case ["tdar", "query", *options]:
                     assert not app(["query", "--server", server.address, *options], standalone_mode=False)
                 case ["tdar", *arguments]:
-                    assert not app(arguments, standalone_mode=False)
+                    # The examples ask nothing of a later version.
+                    with only_signatures("serving_default") if Path("models").exists() else nullcontext():
+                        assert not app(arguments, standalone_mode=False)
                 case ["exec"]:
                     exec(example, {})
                 case ["python", script, *arguments]:
@@ -79,6 +85,9 @@ def test_the_guide_states_the_limits_that_the_code_has():
         f"| `text` | {contract.MAX_TEXT_BYTES:,} bytes |",
         f"| a request | {MAX_REQUEST_BYTES >> 20} MiB |",
         f"{DRAIN_SECONDS} seconds",
+        f"| {lanes.SMALL_ROWS + 1} to {lanes.MEDIUM_ROWS} | one for every two cores | {lanes.MAX_WAITING} |",
+        f"divided by {lanes.ROW_BYTES:,}",
+        f"over {MOST_LOST:.0%} fewer interactions",
     ):
         assert phrase in GUIDE
 

@@ -1,6 +1,10 @@
-"""A SavedModel small enough to write many times, for the tests of the server itself."""
+"""SavedModels small enough to write many times, for the tests of the server and of exporting."""
+
+from unittest.mock import patch
 
 import tensorflow as tf
+
+from tdar_tf.retrieval.contract import SIGNATURES
 
 
 class Toy(tf.Module):
@@ -22,3 +26,8 @@ def save_toy(base, number, factor=None, ballast=0):
     toy = Toy(number if factor is None else factor, ballast)
     tf.saved_model.save(toy, str(base / "new"), signatures={"serving_default": toy.scale, "echo": toy.echo})
     return (base / "new").rename(base / str(number))
+
+
+def only_signatures(*names):
+    """Within it, an export has just these. Tracing and checking the others would take most of a test's time."""
+    return patch.dict(SIGNATURES, {name: each for name, each in SIGNATURES.items() if name in names}, clear=True)
