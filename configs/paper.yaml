@@ -1,6 +1,7 @@
 # The paper as published (Yu et al., KDD 2020). It states every setting of the recipe, so that it does not
 # follow the default. The paper tunes rates, penalties and sizes for each data set (`tdar tune` does the same);
 # the values here are points of its grids.
+recipe: paper
 repeats: false
 refit: false
 control: false

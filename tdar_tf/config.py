@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeFloat, PositiveFloat
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 
 class Section(BaseModel):
@@ -51,17 +51,21 @@ class TextSettings(Section):
         "bags", description="Learn vectors from each user's and item's pooled words, or from single reviews."
     )
     max_vocabulary: int = Field(50_000, ge=1, description="The most words that get a vector.")
-    max_words: int = Field(200, ge=1, le=10_000, description="The word cap: words kept for each user and item.")
+    max_words: int = Field(
+        200, ge=1, le=10_000, description="The word cap: words kept for each item, and in `paper` each user."
+    )
 
 
-# The recipe's sections have no defaults here: configs/default.yaml holds them.
+# The recipes' sections have no defaults here: the presets in configs/ hold them.
 
 
 class TrainingSettings(Section):
     """What all stages of training share."""
 
-    batch_size: int = Field(ge=1, le=2**20, description="Liked pairs in one step, over all devices together.")
-    epochs: int = Field(ge=1, description="The most passes over the liked pairs in one stage.")
+    batch_size: int = Field(
+        ge=1, le=2**20, description="Liked pairs, or the ranker's lists, in one step, over all devices together."
+    )
+    epochs: int = Field(ge=1, description="The ranker's epochs, or the most passes in one of the paper's stages.")
     patience: int = Field(ge=1, description="A stage stops after this many epochs with no gain on validation rows.")
     monitor: Literal["ndcg@10", "f1@2"] = Field(description="The validation figure that selects the epoch.")
     negatives: int = Field(ge=1, le=1000, description="Unseen items drawn for each liked pair.")
@@ -82,9 +86,7 @@ class TCFSettings(Section):
     """Latent factors beside the text features. Without a source, training ends here."""
 
     factors: int = Field(ge=1, le=1024, description="The size of the embeddings (K3), in TDAR too.")
-    interaction: Literal["signals", "inner", "mlp"] = Field(
-        description="The interaction function, in TDAR too. `signals` follows its own section, not these three."
-    )
+    interaction: Literal["inner", "mlp"] = Field(description="The interaction function, in TDAR too.")
     rate: float = Field(gt=0, description="The learning rate on the target.")
     penalty: float = Field(ge=0, description="The L2 coefficient on the target.")
 
@@ -101,44 +103,45 @@ class TDARSettings(Section):
     joint_text: bool = Field(description="Go on training the text features together with TDAR.")
 
 
-SignalGroup = Literal["facts", "leanings", "steps", "factors", "words", "topics", "text", "source", "time"]
 # Lets `--set` give a list as `a,b`.
 _COMMAS = BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
 
 
-class SignalSettings(Section):
-    """The departures from the paper that `tcf.interaction: signals` brings."""
+class RankerSettings(Section):
+    """The default recipe: a shortlist, re-scored by a small model over named signals."""
 
-    without: Annotated[tuple[SignalGroup, ...], _COMMAS] = Field(
-        description="Groups of signals that the interaction function does not get."
-    )
-    loss: Literal["softmax", "cross-entropy"] = Field(description="The loss over each example's candidates.")
-    focus: float = Field(ge=0, le=1, description="How much less the softmax heeds pairs that are far from the top.")
-    folds: int = Field(ge=2, le=100, description="Training hides one of this many parts of the pairs at a time.")
-    leave_out_review: bool = Field(description="Hide a hidden pair's review too, as it is hidden when serving.")
-    learn_attention: bool = Field(description="Train TMN's query; otherwise words keep their starting weights.")
-    factors: int = Field(ge=1, le=1024, description="The size of the trained embeddings, which a user pools.")
-    factor_penalty: float = Field(ge=0, description="The embeddings' L2 coefficient.")
+    encoder: str = Field(description="The sentence encoder of titles: a Hugging Face name, a folder, or `none`.")
+    without: Annotated[tuple[str, ...], _COMMAS] = Field(description="Groups of signals that are not built.")
+    folds: int = Field(ge=2, le=100, description="Training hides one of this many parts of the rows at a time.")
+    examples: int = Field(ge=1, description="Past this many hidden likes, no further part is hidden.")
     units: int = Field(ge=0, le=1024, description="The hidden layer's size; 0 leaves the linear term.")
-    penalty: float = Field(ge=0, description="The interaction function's L2 coefficient, for all examples together.")
+    penalty: float = Field(ge=0, description="How strongly the weights are drawn to their priors, over all lists.")
+    focus: float = Field(ge=0, le=1, description="How much less the loss heeds likes that are far from the top.")
     rate: float = Field(gt=0, description="The first epoch's learning rate. Later epochs lower it.")
-    epochs: int = Field(ge=1, description="The epochs of each fit, unless `training.epochs` is lower.")
     steps: int = Field(ge=1, description="The steps of one epoch.")
-    batch_size: int = Field(ge=1, le=2**16, description="Examples in one step, over all devices together.")
-    examples: int = Field(ge=1, description="Past this many pairs, a seeded sample makes the examples.")
-    thin_source: bool = Field(description="Make the source's examples from rows thinned to the target's density.")
-    source_pairs: int = Field(ge=100, description="Past this many pairs, a sample of the source's users is read.")
-    source_weights: Annotated[tuple[NonNegativeFloat, ...], _COMMAS] = Field(
-        description="The source's rates, as multiples of the target's, that validation tries. 0 takes only its words."
-    )
-    adversarial_rates: Annotated[tuple[PositiveFloat, ...], _COMMAS] = Field(
-        description="The rates (η-) that it tries beside 0."
-    )
+
+
+Recipe = Literal["ranker", "paper"]
+# The sections and settings that only one recipe reads.
+OWN_SETTINGS: dict[Recipe, tuple[str, ...]] = {
+    "ranker": ("ranker",),
+    "paper": (
+        *("tmn", "tcf", "tdar", "text.dimensions", "text.documents"),
+        *("training.patience", "training.monitor", "training.negatives", "training.source_steps"),
+    ),
+}
+
+
+def reads(recipe: Recipe, setting: str) -> bool:
+    """Whether the recipe reads the setting of this dotted name."""
+    others = [name for other, names in OWN_SETTINGS.items() if other != recipe for name in names]
+    return setting not in others and setting.partition(".")[0] not in others
 
 
 class Settings(Section):
     """Everything that decides a run, apart from its data."""
 
+    recipe: Recipe = Field(description="`ranker` measures best. `paper` is TMN, TCF and TDAR.")
     seed: int = Field(0, ge=0, lt=2**31, description="Decides the target's split and all draws in its training.")
     repeats: bool = Field(False, description="Items that a user has had are eligible again, in tests and in serving.")
     refit: bool = Field(description="Serve a model refitted on all rows, with the choices that validation made.")
@@ -152,4 +155,4 @@ class Settings(Section):
     tmn: TMNSettings
     tcf: TCFSettings
     tdar: TDARSettings
-    signals: SignalSettings
+    ranker: RankerSettings

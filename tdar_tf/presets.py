@@ -3,13 +3,14 @@
 import difflib
 import reprlib
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from tdar_tf.config import Settings
+from tdar_tf.config import Recipe, Settings, reads
 from tdar_tf.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -21,8 +22,51 @@ PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.
 
 def load_settings(config: str | Path | None = None, changes: Mapping[str, object] | None = None) -> Settings:
     """The default preset, under a preset's name or a YAML file, under changes such as `{"tcf.rate": 0.01}`."""
-    values = _merged(read_yaml("default"), {} if config is None else read_yaml(config))
-    return validated(Settings, _with_changes(values, changes or {}))
+    stored = _with_recipe(upgraded({} if config is None else read_yaml(config)))
+    given = _with_recipe(_with_changes({}, changes or {}))
+    recipe = given.get("recipe", stored.get("recipe", "ranker"))
+    # The other recipe's sections are filled in too, and are never read.
+    presets = ["default", "paper-stages"] if recipe == "paper" else ["paper-stages", "default"]
+    settings = validated(Settings, reduce(_merged, [*map(read_yaml, presets), stored, given]))
+    in_file = [name for name in dotted(stored) if not reads(stored.get("recipe", "ranker"), name)]
+    if unread := [name for name in (*in_file, *dotted(given)) if not reads(settings.recipe, name)]:
+        other = "paper" if settings.recipe == "ranker" else "ranker"
+        raise InputError(
+            f"The {settings.recipe} recipe does not read {', '.join(unread)}. Leave that out, or set recipe={other}."
+        )
+    return settings
+
+
+def upgraded(values: dict[str, Any]) -> dict[str, Any]:
+    """The config.yaml of a run of format 1, which held every setting of both recipes, as today's. Others stay."""
+    if "recipe" in values or not {"signals", "tcf", "test_users"} <= values.keys():
+        return values
+    settings = {name: value for name, value in dotted(values).items() if not name.startswith("signals.")}
+    if settings.get("tcf.interaction") != "signals":
+        return _with_changes({"recipe": "paper"}, settings)
+    # These sized the paper's stages.
+    sizes = ("training.batch_size", "training.epochs")
+    return _with_changes(
+        {}, {name: value for name, value in only_read("ranker", settings).items() if name not in sizes}
+    )
+
+
+def only_read(recipe: Recipe, changes: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in dotted(changes).items() if reads(recipe, name)}
+
+
+def dotted(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Sections as single settings with dotted names."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        inner = dotted(value) if isinstance(value, Mapping) else None
+        flat |= {str(key): value} if inner is None else {f"{key}.{name}": each for name, each in inner.items()}
+    return flat
+
+
+def _with_recipe(values: dict[str, Any]) -> dict[str, Any]:
+    """Naming one of the paper's interaction functions chooses its recipe."""
+    return {"recipe": "paper"} | values if dotted(values).get("tcf.interaction") in ("inner", "mlp") else values
 
 
 def changed(settings: Settings, changes: Mapping[str, object]) -> Settings:
@@ -41,7 +85,9 @@ def parse_changes(assignments: Iterable[str]) -> dict[str, object]:
 
 
 def write_settings(settings: Settings, path: Path) -> None:
-    path.write_text(yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False), encoding="utf-8")
+    """Only those that the recipe reads."""
+    values = _with_changes({}, only_read(settings.recipe, settings.model_dump(mode="json")))
+    path.write_text(yaml.safe_dump(values, sort_keys=False), encoding="utf-8")
 
 
 def read_yaml(config: str | Path) -> dict[str, Any]:
@@ -82,6 +128,11 @@ def _describe(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
     name = ".".join(map(str, problem["loc"]))
     if problem["type"] == "missing":
         return f"The setting {name} is missing."
+    if name == "signals" and isinstance(problem["input"], Mapping):
+        gone = ", ".join(dotted({name: problem["input"]}))
+        return f"The section `signals` ({gone}) has become `ranker`. CHANGELOG.md says what became of each setting."
+    if name == "tcf.interaction" and problem["input"] == "signals":
+        return "tcf.interaction=signals has become recipe=ranker, which is the default."
     if problem["type"] == "extra_forbidden":
         closest = difflib.get_close_matches(name, setting_names(model), n=3, cutoff=0.3)
         return f"There is no setting {name!r}." + (f" The closest are {', '.join(closest)}." if closest else "")

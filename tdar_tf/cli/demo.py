@@ -31,13 +31,22 @@ def demo(
 def _demo(folder: Path, config: str | None) -> None:
     from tdar_tf.data.generated import generate_items, generate_reviews
     from tdar_tf.runs.train import train
+    from tdar_tf.text.encoder import NO_ENCODER
     from tdar_tf.text.pretrained import LEARNED
 
     target = generate_reviews(reviews=3000, users=500, items=200, shop="music")
     source = generate_reviews(reviews=8000, users=400, items=200, shop="films", seed=1)
     say("Training for a small music shop, with a film shop's reviews as the source. Both are generated.", "")
     items, vectors = generate_items(200, shop="music"), LEARNED if config else None
-    run = train(target, source, out=folder / "run", items=items, config=config, vectors=vectors)
+    run = train(
+        target,
+        source,
+        out=folder / "run",
+        items=items,
+        config=config,
+        vectors=vectors,
+        encoder=None if config else NO_ENCODER,
+    )
     say(*run.summary, "")
 
     from tdar_tf.cli.queries import as_frame

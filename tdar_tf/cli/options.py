@@ -27,6 +27,9 @@ Seed = Annotated[int | None, Option(metavar="N", help="The seed of the split and
 Vectors = Annotated[
     str | None, Option(metavar="learned|FILE|NAME", help="Word vectors: learned, a file, or a gensim name.")
 ]
+Encoder = Annotated[
+    str | None, Option(metavar="NAME|DIR|none", help="The encoder of titles: a Hugging Face name, a folder, or none.")
+]
 
 Reading = Mapping[str, object]
 _READING: dict[str, tuple[object, str, str]] = {

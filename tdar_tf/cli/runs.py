@@ -43,6 +43,7 @@ def train(
     assignments: options.Set = None,
     seed: options.Seed = None,
     vectors: options.Vectors = None,
+    encoder: options.Encoder = None,
     overwrite: options.Overwrite = False,
     *,
     reading: options.Reading,
@@ -62,6 +63,7 @@ def train(
         items=items,
         source_items=source_items,
         config=config,
+        encoder=encoder,
         settings=changes,
         overwrite=overwrite,
     )

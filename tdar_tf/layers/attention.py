@@ -77,22 +77,3 @@ class WordEncoder(Encoder):
         """The features as they stand, computed once."""
         features, weights = Table.of(self.encode_all().text), Table.of(self.attention().weights)
         return FixedText(features, self.word_attention.vectors, self.words, weights)
-
-
-@serializable
-class SharedQueryEncoder(Encoder):
-    """Text features of unit length, where all rows share one `query` and a word's `log_counts` raise its attention.
-
-    With keys that describe words rather than name them, the query serves any row and any domain.
-    """
-
-    def __init__(self, words: Table, log_counts: Table, query: Table, word_attention: WordAttention) -> None:
-        super().__init__()
-        self.words, self.log_counts, self.query, self.word_attention = words, log_counts, query, word_attention
-        self.rows, self.width = words.shape[0], word_attention.vectors.shape[1]
-
-    def call(self, ids: tf.Tensor, batch: Batch) -> Encoded:
-        rows, places = distinct(ids)
-        features, _, _ = self.word_attention(self.query(tf.zeros_like(rows)), self.words(rows), self.log_counts(rows))
-        text = tf.gather(tf.math.l2_normalize(features, axis=1, epsilon=1e-4), places)
-        return Encoded(nothing_like(text), text, tf.zeros_like(ids, tf.float32))

@@ -128,20 +128,3 @@ class EmbeddingEncoder(Encoder):
 
     def attention(self) -> Attention | None:
         return self.text.attention() if self.text else None
-
-
-@serializable
-class PooledEncoder(Encoder):
-    """A user as the mean of the `items` in `batch["history"]`, padded with -1. A visitor needs no row of their own."""
-
-    def __init__(self, items: Encoder) -> None:
-        super().__init__()
-        self.items, self.width = items, items.width
-
-    def call(self, ids: tf.Tensor, batch: Batch) -> Encoded:
-        history = batch["history"]
-        encoded = self.items(tf.maximum(history, 0), batch)
-        present = tf.cast(history >= 0, encoded.embedding.dtype)[..., None]
-        shares = present / tf.maximum(tf.reduce_sum(present, axis=1, keepdims=True), 1)
-        embedding, text = (tf.reduce_sum(part * shares, axis=1) for part in (encoded.embedding, encoded.text))
-        return Encoded(embedding, text, tf.zeros_like(ids, tf.float32))

@@ -1,37 +1,35 @@
-"""The Python objects that a user adds to a recipe: callbacks and an interaction function."""
+"""The Python objects that a user adds to a recipe: callbacks, an interaction function and groups of signals."""
 
 import copy
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from tdar_tf.config import Settings
 from tdar_tf.errors import InputError
 
 if TYPE_CHECKING:
     import keras
+
+    from tdar_tf.ranker.context import Group
 
 Callbacks: TypeAlias = "Sequence[keras.callbacks.Callback] | Callable[[str], Sequence[keras.callbacks.Callback]]"
 
 
 @dataclass(frozen=True)
 class Extensions:
-    """Callbacks, as a list or as a function of the stage's name, and a layer `f(user, items) -> scores`."""
+    """Callbacks, as a list or as a function of the stage's name, a layer `f(user, items) -> scores`, and groups."""
 
     callbacks: Callbacks = ()
     interaction: "keras.layers.Layer | None" = None
+    signals: "Mapping[str, Group]" = field(default_factory=dict)
     label: str = ""  # Starts the stages' names, to tell apart the fits of one run.
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property
     def given(self) -> bool:
-        return bool(self.callbacks) or self.interaction is not None
-
-    def reads_signals(self, settings: Settings) -> bool:
-        """Whether the recipe is the default one. A layer of the user's own replaces the function and its signals."""
-        return settings.tcf.interaction == "signals" and self.interaction is None
+        return bool(self.callbacks or self.signals) or self.interaction is not None
 
     def fingerprint(self) -> str:
         """Nothing shows whether a Python object would act as it did in an earlier call, so it never matches one."""

@@ -10,7 +10,7 @@ from tdar_tf.data.domain import Domain
 from tdar_tf.recipes.extensions import Extensions
 from tdar_tf.recipes.fitted import Fitted
 from tdar_tf.recipes.paper import fit_paper
-from tdar_tf.recipes.ranker import fit_default
+from tdar_tf.recipes.ranker import fit_ranker
 from tdar_tf.recipes.trainer import Trainer
 from tdar_tf.training.strategy import choose_strategy, use_mixed_precision
 
@@ -31,8 +31,8 @@ def fit(
     try:
         extensions = extensions or Extensions()
         trainer = Trainer(workspace, settings.training, train, validation, settings.seed, extensions, choices or {})
-        if extensions.reads_signals(settings):
-            return fit_default(settings, trainer, source, choices)
+        if settings.recipe == "ranker":
+            return fit_ranker(settings, trainer, source, choices)
         return fit_paper(settings, trainer, source)
     finally:
         keras.config.set_dtype_policy(callers_policy)

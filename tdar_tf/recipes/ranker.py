@@ -1,172 +1,141 @@
-"""The default recipe: TDAR with an interaction function over signals, where validation decides what the source adds."""
+"""The default recipe: signals from the rows, lists from folds of them, and a Ranker trained on those lists."""
 
 import logging
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
-from tdar_tf.evaluation.statistics import estimate
-from tdar_tf.models.tcf import TCF
-from tdar_tf.recipes.evidence_stages import Prepared, attention_of, prepare, train_attention
-from tdar_tf.recipes.fitted import Embeddings, Fitted
-from tdar_tf.recipes.folds import asks_about_the_future, folds, held_out
-from tdar_tf.recipes.paper import vocabulary_of
-from tdar_tf.recipes.ranking_stages import Learner
-from tdar_tf.recipes.source_stages import Source, density_level
-from tdar_tf.recipes.trainer import Trained, Trainer
-from tdar_tf.signals.evidence import Lexicon
-from tdar_tf.signals.rows import Rows
-from tdar_tf.signals.transfer import SourceWords
+from tdar_tf.errors import InputError
+from tdar_tf.ranker import folds
+from tdar_tf.ranker.context import Context, Group, build_signals
+from tdar_tf.ranker.examples import ListValidation, joined, make_lists
+from tdar_tf.ranker.inspection import head_of, reliance
+from tdar_tf.ranker.likes import Likes
+from tdar_tf.ranker.model import Ranker
+from tdar_tf.ranker.scorer import RankerScorer
+from tdar_tf.ranker.signal import Signal
+from tdar_tf.ranker.signals import FROM_SOURCE, GROUPS
+from tdar_tf.ranker.storage import load_arrays, load_signals, save_arrays, save_signals
+from tdar_tf.ranker.tables import Arrays
+from tdar_tf.recipes.fitted import Fitted
+from tdar_tf.recipes.ranker_context import gather_context, twins_found
+from tdar_tf.recipes.trainer import Plan, Trainer
+from tdar_tf.training.batches import Batches
+from tdar_tf.training.strategy import choose_strategy
 
 logger = logging.getLogger(__name__)
 
-_USERS_SHOWN = 2000
-# In log likelihood a pair. A smaller gain is no reason to credit the source or the adversary.
-_TIE = 0.0005
+RATE_DECAY = 0.55
+# What an item's dates or title mean shows only over several folds, unless each has very many rows.
+FEWEST_PERIODS, FEWEST_ITEM_FOLDS, MANY_ROWS = 6, 4, 2_000_000
 
 
-class Use(NamedTuple):
-    """How much the source counts: not at all (None), by its words alone (0), or with this weight in TDAR."""
+def fit_ranker(settings: Settings, trainer: Trainer, source: Domain | None, choices: dict[str, Any] | None) -> Fitted:
+    dated = choices["dated"] if choices else folds.asks_about_the_future(trainer.train, trainer.validation)
+    likes, context, notes = gather_context(settings, trainer.train, source, dated, trainer.workspace)
+    groups = _groups(settings, trainer.extensions.signals, context)
 
-    weight: float | None = None
-    adversarial_rate: float = 0.0
+    def build(folder: Path) -> None:
+        logger.info("Building signals from %s rows: %s", f"{len(likes):,}", ", ".join(groups))
+        signals = build_signals(groups, likes, context)
+        names, rng = [signal.name for signal in signals], np.random.default_rng(trainer.seed)
+        save_signals(folder, signals)
+        save_arrays(folder / "training.npz", _training_lists(likes, context, groups, names, settings, rng))
+        if trainer.validation is not None:
+            fold, most = folds.held_out(likes, trainer.validation, context.repeats), settings.training.validation_users
+            save_arrays(folder / "validation.npz", make_lists(fold, signals, names, most, context.repeats, rng))
 
-    @property
-    def stage(self) -> str:
-        if not self.weight:
-            return "target-tcf" if self.weight is None else "target-tcf-source-words"
-        return f"tdar-weight-{self.weight:g}-adversary-{self.adversarial_rate:g}"
+    read = settings.ranker.model_dump(include={"folds", "examples"}), settings.training.validation_users
+    given = [trainer.train, trainer.validation, source, trainer.extensions, list(groups), notes, settings.text]
+    stage = trainer.workspace.stage(
+        "signals", [given, read, settings.ranker.encoder, settings.seed, settings.repeats, dated], build
+    )
+    signals, lists = (
+        load_signals(stage.folder),
+        {file.stem: load_arrays(file) for file in stage.folder.glob("[tv]*.npz")},
+    )
 
+    def fitted(name: str, kept: Sequence[Signal]) -> Fitted:
+        places = [place for place, signal in enumerate(signals) if any(signal is each for each in kept)]
+        narrowed = {part: each | {"signals": each["signals"].take(places, axis=2)} for part, each in lists.items()}
+        model, curves = _train(name, kept, narrowed["training"], narrowed.get("validation"), settings, trainer, stage)
+        scorer = RankerScorer.of(kept, head_of(model, narrowed["training"]))
+        shares = reliance(model, kept, narrowed["training"]) if choices is None and name == "ranker" else {}
+        shown = {"items": {"target": scorer.item_vectors(np.arange(scorer.item_count)).numpy()}}
+        return Fitted(scorer, context.words, curves, {"dated": dated}, shown, reliance=shares)
 
-def fit_default(settings: Settings, trainer: Trainer, source: Domain | None, choices: dict[str, Any] | None) -> Fitted:
-    recipe = Recipe(settings, trainer, source, choices or {})
-    if not recipe.target.examples:
-        logger.warning("No user has two liked items to learn from, so items rank by popularity and by their words.")
-        return recipe.untrained()
-    if choices is not None:
-        return recipe.fitted(Use(*choices.get("source", ())))
-    alone = recipe.fitted(Use())
-    if source is None or recipe.target.validator is None:
-        return alone
-    best = recipe.best([Use(), *map(Use, settings.signals.source_weights)])
-    if best.weight:
-        best = recipe.best([best, *(Use(best.weight, rate) for rate in settings.signals.adversarial_rates)])
-    return replace(recipe.fitted(best), control=alone)
-
-
-class Recipe:
-    """The target's examples, and the models that have been fitted to them."""
-
-    def __init__(self, settings: Settings, trainer: Trainer, source: Domain | None, choices: dict[str, Any]) -> None:
-        self.settings, self.trainer = settings, trainer
-        self.trained: dict[str, Trained] = {}
-        rejected = "source" in choices and Use(*choices["source"]).weight is None
-        self.source = None if source is None or rejected else Source.of(source, settings, trainer)
-        self.vocabulary = vocabulary_of([trainer.train], settings.text, trainer.workspace)
-        may_be_dated = "time" not in settings.signals.without
-        dated = choices.get("dated", may_be_dated and asks_about_the_future(trainer.train, trainer.validation))
-        rows = Rows.from_domain(trainer.train, self.vocabulary.words, dated)
-        if "attention" not in choices:
-            tmn = train_attention("target-tmn", rows, self.vocabulary, settings, trainer)
-            self.trained = {tmn.name: tmn} if tmn else {}
-            choices = {"attention": attention_of(tmn).tolist(), "density_level": density_level(rows)}
-        self.choices = {name: choices[name] for name in ("attention", "density_level")} | {"dated": dated}
-        self.target = Learner(self._prepared(rows), trainer, settings.signals, source_words=False, dated=dated)
-
-    def _prepared(self, rows: Rows) -> Prepared:
-        settings, trainer, words = self.settings, self.trainer, self.vocabulary.words
-
-        def build(folder: Path) -> None:
-            taught = (
-                SourceWords.load(self.source.words.folder, words) if self.source else SourceWords.nothing(len(words))
-            )
-            attention = np.array(self.choices["attention"], np.float32)
-            lexicon = Lexicon(self.vocabulary.vectors, attention, taught, settings.text.max_words)
-            rng = np.random.default_rng(trainer.seed)
-            validation = None if trainer.validation is None else held_out(rows, trainer.validation, settings, rng)
-            prepare(folder, rows, folds(rows, settings, rng), validation, lexicon, settings, rng)
-
-        read = settings.signals.model_dump(include={"folds", "examples", "leave_out_review"})
-        given = [trainer.train, trainer.validation, self.vocabulary, self.source and self.source.words, self.choices]
-        chosen = [trainer.seed, read, settings.text, settings.repeats, settings.training.validation_users]
-        return Prepared.load(trainer.workspace.stage("target-lists", [given, chosen], build))
-
-    def train(self, use: Use) -> Trained:
-        if use.stage not in self.trained:
-            target = self._learner(use)
-            if use.weight and (source := self._source_learner).examples:
-                if "source-tcf" not in self.trained:
-                    self.trained["source-tcf"] = source.tcf("source-tcf")
-                self.trained[use.stage] = target.tdar(
-                    use.stage, source, self.trained["source-tcf"], use.weight, use.adversarial_rate
-                )
-            else:
-                self.trained[use.stage] = target.tcf(use.stage)
-        return self.trained[use.stage]
-
-    def best(self, uses: list[Use]) -> Use:
-        """Each must beat the best before it. TDAR changes every weight, so its gain must also be clear of noise."""
-        best, *others = uses
-        for use in others:
-            gain = estimate(self.likelihoods(use) - self.likelihoods(best))
-            if gain.mean > _TIE and (gain.significant or not use.weight):
-                best = use
-        return best
-
-    def likelihoods(self, use: Use) -> NDArray[np.float64]:
-        """Of each validation pair."""
-        validator = self._learner(use).validator
-        assert validator is not None
-        return validator.by_pair(self.train(use).model)[0].astype(np.float64)
-
-    def fitted(self, use: Use) -> Fitted:
-        trained = self.train(use)
-        target, before = self._learner(use), Embeddings()
-        model = getattr(trained.model, "target", trained.model)
-        after = _embeddings(target=(target, model))
-        if model is not trained.model:
-            source = self._source_learner
-            start = self.trained["source-tcf"].model
-            before = _embeddings(source=(source, start), target=(target, target.new_tcf()))
-            after = _embeddings(source=(source, trained.model.source), target=(target, model))
-        return Fitted(
-            target.scorer(model),
-            self.vocabulary.words,
-            curves={name: each.curves for name, each in self.trained.items()},
-            choices={**self.choices, "source": list(use), use.stage: trained.epochs},
-            after=after,
-            before=before,
-            source_used=use.weight is not None,
-            adversary_weight=use.adversarial_rate,
-        )
-
-    def untrained(self) -> Fitted:
-        model = self.target.new_tcf()
-        return Fitted(self.target.scorer(model), self.vocabulary.words, {}, self.choices, {})
-
-    def _learner(self, use: Use) -> Learner:
-        return replace(self.target, source_words=use.weight is not None)
-
-    @cached_property
-    def _source_learner(self) -> Learner:
-        """The source's own words would flatter its lists, so they are hidden there."""
-        assert self.source is not None
-        prepared = self.source.prepared(self.choices["density_level"])
-        return Learner(prepared, self.source.trainer, self.settings.signals, source_words=False)
+    alone = [signal for signal in signals if signal.group not in FROM_SOURCE]
+    whole = replace(fitted("ranker", signals), notes=notes, source_used=len(alone) < len(signals))
+    if source is None or choices is not None:
+        return whole
+    if whole.source_used:
+        line, twins = twins_found(likes, context, source)
+        whole = replace(whole, notes=[line, *notes], twins=twins)
+    if not settings.control:
+        return whole
+    control = fitted("ranker-without-source", alone) if whole.source_used else whole
+    return replace(whole, control=control)
 
 
-def _embeddings(**domains: tuple[Learner, TCF]) -> Embeddings:
-    """What the domain classifiers see: every item, and the users of some examples."""
-    embeddings: Embeddings = {"users": {}, "items": {}}
-    for domain, (learner, model) in domains.items():
-        history = learner.prepared.training["history"][:_USERS_SHOWN]
-        users = model.user_encoder(history[:, 0], {"history": history})
-        embeddings["users"][domain] = np.asarray(users.joined(), np.float32)
-        embeddings["items"][domain] = np.hstack(model.item_encoder.encode_all()[:2])
-    return embeddings
+def _groups(settings: Settings, own: Mapping[str, Group], context: Context) -> dict[str, Group]:
+    known, without = {**GROUPS, **own}, set(settings.ranker.without)
+    if unknown := without - (known.keys() - {"popularity"}):
+        others = ", ".join(name for name in known if name != "popularity")
+        raise InputError(f"ranker.without cannot hold {', '.join(sorted(unknown))}. It takes any of {others}.")
+    return {name: group for name, group in known.items() if name not in without and group.applies(context)}
+
+
+def _training_lists(
+    likes: Likes,
+    context: Context,
+    groups: Mapping[str, Group],
+    names: Sequence[str],
+    settings: Settings,
+    rng: np.random.Generator,
+) -> Arrays:
+    """From periods where dates count, else or where those give too few from random parts, and from new items."""
+    count, wanted, parts = settings.ranker.folds, settings.ranker.examples, []
+
+    def take(some: Iterable[folds.Fold], fewest: int) -> int:
+        fewest, found = min(fewest, 1 + MANY_ROWS // len(likes)), 0
+        for taken, fold in enumerate(some, 1):
+            signals = build_signals(groups, fold.known, context)
+            parts.append(lists := make_lists(fold, signals, names, 1 + wanted // (1 + fewest), context.repeats, rng))
+            found += int(np.count_nonzero(lists["labels"][fold.known.activity[lists["user"]] > 0]))
+            if found >= wanted and taken >= fewest:
+                break
+        return found
+
+    if not context.dated or take(folds.periods(likes, count, context.repeats), FEWEST_PERIODS) < wanted / 4:
+        take(folds.random_parts(likes, count, context.described, context.repeats, rng), 1)
+    if not context.dated and folds.new_share(likes, context.described) > 0.01:
+        take(folds.new_items(likes, FEWEST_ITEM_FOLDS, context.described, rng), FEWEST_ITEM_FOLDS)
+    return joined(parts)
+
+
+def _train(
+    name: str,
+    signals: Sequence[Signal],
+    training: Arrays,
+    validation: Arrays | None,
+    settings: Settings,
+    trainer: Trainer,
+    made_from: object,
+) -> tuple[Ranker, dict[str, dict[str, list[float]]]]:
+    ranker, count = settings.ranker, len(training["user"])
+    with choose_strategy().scope():
+        names = [signal.name for signal in signals]
+        model = Ranker(names, ranker.units, ranker.penalty / max(count, 1), ranker.focus, trainer.seed)
+    model.adapt(signals, training)
+    if not count:
+        logger.warning("There are too few rows to learn from, so the signals keep their starting weights.")
+        return model, {}
+    plan = Plan(ranker.steps, RATE_DECAY, None if validation is None else ListValidation(validation))
+    batches = Batches(training, settings.training.batch_size, trainer.seed)
+    trained = replace(trainer, plan=plan).fit(name, model, batches, [made_from, ranker], optimizer=ranker.rate)
+    return model, {name: trained.curves}

@@ -41,12 +41,11 @@ class Trained:
 
 
 class Plan(NamedTuple):
-    """A short fit of at most `epochs` of `steps` each, whose rate is multiplied by `decay` between them.
+    """A short fit of epochs of `steps` each, whose rate is multiplied by `decay` between them.
 
     The last epoch is kept: among a few, a small validation set would pick by noise.
     """
 
-    epochs: int
     steps: int
     decay: float = 1.0
     validator: Validator | None = None
@@ -77,7 +76,7 @@ class Trainer:
     def fit(self, name: str, model: Any, batches: BatchSource, inputs: Sequence[object], **compiled: Any) -> Trained:
         """Gives `model` its trained weights. `inputs` is what made it, beyond the rows, and `compiled` its rates."""
         plan = self.plan
-        epochs = self.epochs.get(name, min(self.settings.epochs, plan.epochs) if plan else self.settings.epochs)
+        epochs = self.epochs.get(name, self.settings.epochs)
         weights = [weight for weight in model.weights if weight.name != FIXED]
 
         def build(folder: Path) -> None:
@@ -109,7 +108,7 @@ class Trainer:
             if is_chief():
                 shutil.copytree(progress / "logs", folder / "logs")
 
-        rows = [self.train, self.validation, self.seed, self.settings, epochs, self.max_steps, plan and plan[:3]]
+        rows = [self.train, self.validation, self.seed, self.settings, epochs, self.max_steps, plan and plan[:2]]
         shared = self.shared and not self.extensions.given
         stage = self.workspace.stage(name, [rows, self.extensions, inputs, compiled], build, shared)
         with np.load(stage.folder / "weights.npz") as stored:

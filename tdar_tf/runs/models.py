@@ -11,9 +11,11 @@ import tensorflow as tf
 
 import tdar_tf.layers.interactions  # noqa: F401 (registers the package's own interaction functions)
 from tdar_tf.errors import InputError
+from tdar_tf.ranker.scorer import RankerScorer
 from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.embedding import EmbeddingScorer
 from tdar_tf.retrieval.recommender import Recommender
+from tdar_tf.retrieval.scorer import Scorer
 from tdar_tf.signals.scorer import SignalScorer
 
 CustomObjects = Mapping[str, type]
@@ -41,7 +43,9 @@ def _save_scorer(scorer: Any, folder: Path) -> None:
         np.savez(folder / "interaction.npz", *layer.get_weights())
 
 
-def _load_scorer(folder: Path, custom_objects: CustomObjects) -> EmbeddingScorer | SignalScorer:
+def _load_scorer(folder: Path, custom_objects: CustomObjects) -> Scorer:
+    if (folder / RankerScorer.file).exists():
+        return RankerScorer.load(folder)
     if (folder / SignalScorer.file).exists():
         return SignalScorer.load(folder)
     has_layer = (folder / "interaction.json").exists()

@@ -51,7 +51,7 @@ def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fi
     metrics = {
         **standing.figures(),
         "without_source": scores(control) if fits.control else None,
-        "recipe": "paper" if standing.name in ("TDAR", "TCF") else "ranker",
+        "recipe": settings.recipe,
         "split": split.method,
         "vectors": Path(settings.text.vectors).name,
         "max_words": settings.text.max_words,

@@ -11,7 +11,7 @@ from tdar_tf.config import Settings
 from tdar_tf.data.files import Data
 from tdar_tf.errors import InputError
 from tdar_tf.export.versions import check_base
-from tdar_tf.presets import read_yaml, validated
+from tdar_tf.presets import load_settings
 from tdar_tf.retrieval import frames
 from tdar_tf.retrieval.contract import DEFAULT_K, check_k
 from tdar_tf.retrieval.frames import Ids
@@ -49,7 +49,7 @@ class Run:
     def settings(self) -> Settings:
         """The resolved settings. Serving reads none of them, so a run outlives a change to the recipe's."""
         with self._stored.reading("config.yaml") as config:
-            return validated(Settings, read_yaml(config))
+            return load_settings(config)
 
     @cached_property
     def evaluated(self) -> "Recommender":

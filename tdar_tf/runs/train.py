@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tdar_tf.cache import Workspace
 from tdar_tf.data.files import Data, check_files
+from tdar_tf.errors import InputError
 from tdar_tf.presets import load_settings
 from tdar_tf.recipes.extensions import Callbacks, Extensions
 from tdar_tf.runs import run_folder
@@ -18,6 +19,8 @@ from tdar_tf.training.cluster import is_chief
 
 if TYPE_CHECKING:
     import keras
+
+    from tdar_tf.ranker.context import Group
 
 
 def train(
@@ -31,7 +34,9 @@ def train(
     settings: Mapping[str, object] | None = None,
     seed: int | None = None,
     vectors: str | Path | None = None,
+    encoder: str | Path | None = None,
     callbacks: Callbacks = (),
+    signals: "Mapping[str, Group] | None" = None,
     interaction: "keras.layers.Layer | None" = None,
     overwrite: bool = False,
 ) -> Run:
@@ -45,19 +50,26 @@ def train(
         out: the run's folder. If an earlier call left it unfinished, training resumes.
         items, source_items: the titles, descriptions and attributes of the target's items, and of the source's.
         config: a preset's name or a YAML file.
-        settings: single changes, such as `{"training.epochs": 20}`. `seed` and `vectors` are short for two of them.
+        settings: single changes, such as `{"training.epochs": 20}`.
+        seed, vectors, encoder: short for `seed`, `text.vectors` and `ranker.encoder`.
         callbacks: Keras callbacks, copied for each stage, or a function that makes them from the stage's name.
-        interaction: a Keras layer that takes a user `[B, D]` and items `[B, C, D]`, and gives scores `[B, C]`.
+        signals: groups of signals of your own for the ranker, by name.
+        interaction: for the paper's recipe, which it chooses: a Keras layer that takes a user `[B, D]` and
+            items `[B, C, D]`, and gives scores `[B, C]`.
         overwrite: replace a finished run in `out`. It stays whole until the new one is.
     """
     out = Path(out)
-    shorthands = {key: value for key, value in (("seed", seed), ("text.vectors", vectors)) if value is not None}
-    resolved = load_settings(config, {**(settings or {}), **shorthands})
+    named = {"seed": seed, "text.vectors": vectors, "ranker.encoder": encoder, "recipe": interaction and "paper"}
+    resolved = load_settings(
+        config, {**(settings or {}), **{key: each for key, each in named.items() if each is not None}}
+    )
+    if signals and resolved.recipe != "ranker":
+        raise InputError("Only the ranker reads `signals`, and this call runs the paper's recipe.")
     for data in (target, source, items, source_items):
         check_files(data)
     check_vectors(resolved.text.vectors)
     run_folder.check_writable(out, overwrite)
-    extensions = Extensions(callbacks, interaction)
+    extensions = Extensions(callbacks, interaction, signals or {})
 
     with tempfile.TemporaryDirectory() as scratch:
         inputs = read_inputs(target, source, items, resolved, Workspace(Path(scratch)), source_items=source_items)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tdar_tf.config import Settings
 from tdar_tf.digests import digest
 from tdar_tf.errors import InputError
-from tdar_tf.presets import changed, load_settings, read_yaml
+from tdar_tf.presets import changed, load_settings, only_read, read_yaml, upgraded
 from tdar_tf.runs.claim import claim
 from tdar_tf.text.pretrained import check_vectors
 
@@ -30,13 +30,14 @@ def presets_for(
         for name in ("split.method", "text.vectors", "target.low_ratings", "source.low_ratings", *borrowed)
     )
     over = {f"{section}.{name}": default[section][name] for section, name in names}
-    paper = changed(changed(load_settings("paper"), over if config is None else read_yaml(config)), changes)
-    if paper.tcf.interaction == "signals":
+    paper = changed(changed(load_settings("paper"), over if config is None else upgraded(read_yaml(config))), changes)
+    if paper.recipe != "paper":
         raise InputError(
-            "These settings are for the default recipe (tcf.interaction is `signals`), and would turn the paper's "
-            "models into it. Set tcf.interaction=inner, or tune the default recipe with --minutes."
+            "These settings are for the ranker, and would turn the paper's models into it. "
+            "Set recipe=paper, or tune the ranker with --minutes."
         )
-    presets = {"paper": paper, "default": changed(load_settings(None, changes), paper.model_dump(include=_SHARED))}
+    ranker = load_settings(None, only_read("ranker", changes) | {"recipe": "ranker"})
+    presets = {"paper": paper, "default": changed(ranker, paper.model_dump(include=_SHARED))}
     for settings in presets.values():
         check_vectors(settings.text.vectors)
     return presets

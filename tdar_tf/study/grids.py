@@ -18,13 +18,11 @@ FINE_RATIOS = (0.2, 0.5, 1, 2, 5)
 FINE_DROPOUT_STEPS = (-0.1, -0.05, 0, 0.05, 0.1)
 
 DEFAULT_RECIPE: Space = {
-    "signals.penalty": (1, 5, 20),
-    "signals.units": (8, 32, 64),
-    "signals.focus": (0, 0.25, 0.4),
-    "signals.steps": (32, 64, 128),
-    "signals.factor_penalty": (0.003, 0.01, 0.03),
-    "signals.folds": (4, 8, 16),
-    "text.max_words": (200, 600),
+    "ranker.penalty": (1, 3, 10),
+    "ranker.units": (8, 32, 64),
+    "ranker.focus": (0, 0.25, 0.5),
+    "ranker.steps": (50, 100, 200),
+    "ranker.folds": (4, 8, 16),
 }
 ALS: Space = {"regularization": (0.1, 1.0, 10.0, 100.0), "alpha": (1.0, 4.0, 16.0, 64.0)}
 EASE_PENALTIES = (3, 10, 30, 100, 300, 1000, 3000)

@@ -40,10 +40,10 @@ def signal_tdar():
     from types import SimpleNamespace
 
     import numpy as np
+    from tdar_tf.recipes.ranking_stages import Learner
 
     from tdar_tf.models.tdar import TDAR
     from tdar_tf.presets import load_settings
-    from tdar_tf.recipes.ranking_stages import Learner
     from tdar_tf.signals.names import SIGNALS
     from tdar_tf.training.batches import DomainBatches
 

@@ -1,0 +1,50 @@
+"""What a trained ranker does on some lists: the groups that it relies on, and the linear function nearest to it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import linalg
+
+from tdar_tf.ranker.examples import ListValidation
+from tdar_tf.ranker.matrices import Dense
+from tdar_tf.ranker.model import Ranker
+from tdar_tf.ranker.scorer import Head
+from tdar_tf.ranker.signal import Signal
+from tdar_tf.ranker.tables import Arrays
+
+_LISTS = 1000
+
+
+def reliance(model: Ranker, signals: Sequence[Signal], lists: Arrays) -> dict[str, float]:
+    """For each group, the share of the lists' NDCG@10 that is lost when its signals stand at their means."""
+    lists = _sample(lists)
+    values, groups = lists["signals"].astype(np.float32), np.array([signal.group for signal in signals])
+
+    def quality(without: str) -> float:
+        scores = model({"signals": np.where(groups == without, model.centre.numpy(), values)}).numpy()
+        return ListValidation(lists).figures(scores)["ndcg@10"]
+
+    whole = quality("")
+    return {group: max(1 - quality(group) / whole, 0.0) for group in sorted(set(groups.tolist())) if whole}
+
+
+def head_of(model: Ranker, lists: Arrays) -> Head:
+    """The weights, with slopes that are fitted to the model's own scores on the shortlists."""
+    weights, lists = model.snapshot(), _sample(lists)
+    own, listed = Head.of(weights), lists["offsets"] == 0
+    if not listed.any():
+        return own
+
+    def within_lists(values: Dense) -> Dense:
+        means = (values * listed[..., None]).sum(axis=1) / np.maximum(listed.sum(axis=1), 1)[:, None]
+        return (values - means[:, None])[listed].astype(np.float32)
+
+    values = lists["signals"].astype(np.float32)
+    inputs, scores = within_lists(values) * weights.scale, within_lists(model({"signals": values}).numpy()[..., None])
+    squares = inputs.T @ inputs + 0.01 * len(inputs) * np.eye(len(own.slopes))
+    change = linalg.solve(squares, inputs.T @ (scores - inputs @ weights.linear), assume_a="pos")
+    return Head(weights, ((weights.linear + change)[:, 0] * weights.scale[0]).astype(np.float32))
+
+
+def _sample(lists: Arrays) -> Arrays:
+    return {name: values[:: 1 + len(values) // _LISTS] for name, values in lists.items()}

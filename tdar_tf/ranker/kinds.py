@@ -1,0 +1,153 @@
+"""The ways to read signals for a batch of queries and their candidates, for training, serving and explaining."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import tensorflow as tf
+
+from tdar_tf.retrieval.query import Query
+from tdar_tf.retrieval.tables import ragged, row_ids, spans
+
+Tensors: TypeAlias = Mapping[str, tf.Tensor]
+
+ORIGINS = ("history", "request", "user")
+
+
+class Asked(NamedTuple):
+    """The rows of a table that the queries pool: their `ids`, each one's query and place in it, and `[B, 1]` counts."""
+
+    ids: tf.Tensor
+    rows: tf.Tensor
+    places: tf.Tensor
+    counts: tf.Tensor
+
+    @classmethod
+    def of(cls, lists: tf.RaggedTensor) -> "Asked":
+        rows = row_ids(lists)
+        places = tf.range(tf.size(rows, tf.int64)) - tf.gather(lists.row_splits, rows)
+        counts = tf.cast(lists.row_lengths(), tf.float32)
+        return cls(lists.values, tf.cast(rows, tf.int32), tf.cast(places, tf.float32)[:, None], counts[:, None])
+
+
+class Reached(NamedTuple):
+    """The distinct (query, item) pairs that were given or that a sparse table links, and their signals.
+
+    Attributes:
+        keys: `row * item count + item`. The given pairs come before the others.
+        given: `[B, C]`, their places among the keys.
+        ends: where the given pairs end, and then those that each origin added. Each such part is in the rows' order.
+    """
+
+    keys: tf.Tensor
+    signals: tf.Tensor
+    given: tf.Tensor
+    ends: list[tf.Tensor]
+
+
+class Reader:
+    """Known users, visitors and strangers alike. Only the banks that the tables have become ops."""
+
+    def __init__(self, tables: Tensors, query: Query) -> None:
+        self.tables, self.query = tables, query
+        self.count, self.item_count = tf.size(query.user), tf.shape(tables["fact/values"])[0]
+        self._asked: dict[str, Asked] = {}
+
+    def banks(self, kind: str) -> dict[str, str]:
+        """By origin."""
+        return {origin: f"{kind}/{origin}" for origin in ORIGINS if f"{kind}/{origin}/power" in self.tables}
+
+    def asked(self, origin: str) -> Asked:
+        if origin not in self._asked:
+            query = self.query
+            if origin == "user":
+                known = query.user >= 0
+                splits = tf.cumsum(tf.pad(tf.cast(known, tf.int64), [[1, 0]]))
+                lists = ragged(tf.gather(query.user, marked(known)), splits)
+            else:
+                lists = query.items if origin == "history" else query.words
+            self._asked[origin] = Asked.of(lists)
+        return self._asked[origin]
+
+    def pooling(self, origin: str, bank: str) -> tf.Tensor:
+        """`[ids, signals]`, the weight of each asked row in each of a bank's signals."""
+        asked, newest = self.asked(origin), self.tables[f"{bank}/newest"]
+        counts = tf.minimum(tf.gather(asked.counts, asked.rows), newest) + self.tables[f"{bank}/shrink"]
+        return tf.where(asked.places < newest, counts ** -self.tables[f"{bank}/power"], 0.0)
+
+    @cached_property
+    def vectors(self) -> dict[str, tf.Tensor]:
+        """The queries' vectors `[B, D]` for each bank of that kind."""
+        pooled = {}
+        for origin, bank in self.banks("vectors").items():
+            asked, owners = self.asked(origin), self.tables[f"{bank}/owners"]
+            rows = tf.gather(self.tables[f"{bank}/{'items' if origin == 'history' else 'rows'}"], asked.ids)
+            weights = tf.matmul(self.pooling(origin, bank), owners, transpose_b=True)
+            sums = tf.math.unsorted_segment_sum(rows * weights, asked.rows, self.count)
+            to_unit = tf.math.rsqrt(tf.maximum(tf.matmul(tf.square(sums), owners), 1e-20))
+            scales = tf.where(self.tables[f"{bank}/unit"] > 0, to_unit, 1.0)
+            pooled[bank] = sums * tf.matmul(scales, owners, transpose_b=True)
+        return pooled
+
+    def keys(self, rows: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+        """One int32 for each pair, which is why a batch must have few rows."""
+        return tf.reshape(rows * self.item_count + items, [-1])
+
+    def reach(self, given: tf.Tensor, first: tf.Tensor | None = None) -> Reached:
+        """Follows every sparse table at once, and finds the `given` items `[B, C]` among what they reach.
+
+        The distinct keys of `first` take the first places.
+        """
+        first = tf.zeros([0], tf.int32) if first is None else first
+        keys, weights = [first, self.keys(tf.range(self.count)[:, None], given)], []
+        for origin, bank in self.banks("neighbours").items():
+            asked = self.asked(origin)
+            owners, items, values = self.blocks(bank, asked.ids)
+            keys.append(self.keys(tf.gather(asked.rows, owners)[:, None], items))
+            values *= tf.gather(self.pooling(origin, bank), owners)[:, None]
+            weights.append(tf.reshape(values, [-1, values.shape[-1]]))
+        has_past = "user" in self.banks("neighbours")
+        if has_past:
+            sent = Asked.of(self.query.sent)
+            keys.append(self.keys(sent.rows, sent.ids))
+        distinct, places = tf.unique(tf.concat(keys, 0))
+        _, *parts = tf.split(places, [tf.size(each) for each in keys])
+        sums = [
+            tf.math.unsorted_segment_sum(*each, tf.size(distinct)) for each in zip(weights, parts[1:], strict=False)
+        ]
+        if has_past:
+            gains = tf.ones_like(sent.places) * self.tables["neighbours/user/sent"]
+            sums[-1] = tf.tensor_scatter_nd_add(sums[-1], parts[-1][:, None], gains)
+        ends = [tf.size(first)]
+        for part in parts:
+            ends.append(tf.maximum(tf.reduce_max(part) + 1, ends[-1]))
+        signals = tf.concat([tf.zeros([tf.size(distinct), 0]), *sums], 1)
+        return Reached(distinct, signals, tf.reshape(parts[0], tf.shape(given)), ends[1:])
+
+    def blocks(self, bank: str, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """These rows of a sparse table: each block's place in `ids`, its columns and its weights."""
+        starts = tf.gather(self.tables[f"{bank}/starts"], ids)
+        splits, places = spans(starts, tf.gather(self.tables[f"{bank}/starts"], ids + 1) - starts)
+        columns, weights = (tf.gather(self.tables[f"{bank}/{part}"], places) for part in ("columns", "weights"))
+        return row_ids(ragged(places, splits)), columns, weights
+
+    def signals(self, items: tf.Tensor, reached: tf.Tensor | None = None) -> tf.Tensor:
+        """`[B, C, signals]` in the order of the tables' columns. `reached` is the sparse part, if already known."""
+        if reached is None:
+            found = self.reach(items)
+            reached = tf.gather(found.signals, found.given)
+        parts = [tf.gather(self.tables["fact/values"], items), reached]
+        for bank, vectors in self.vectors.items():
+            by_signal = vectors[:, :, None] * self.tables[f"{bank}/owners"]
+            parts.append(tf.matmul(tf.gather(self.tables[f"{bank}/items"], items), by_signal))
+        raw = tf.concat(parts, 2)
+        return tf.where(self.tables["logarithmic"], signed_log(raw), raw)
+
+
+def marked(mask: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(tf.where(mask), [-1])
+
+
+def signed_log(values: tf.Tensor) -> tf.Tensor:
+    # `log1p` has no vectorised kernel.
+    return tf.sign(values) * tf.math.log(1 + tf.abs(values))

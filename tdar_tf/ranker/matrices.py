@@ -1,0 +1,93 @@
+"""Operations on sparse and dense matrices whose cost follows the number of entries."""
+
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import linalg, sparse
+
+Dense: TypeAlias = NDArray[np.float32]
+Sparse: TypeAlias = sparse.csr_array
+
+_PRODUCTS_AT_ONCE = 2**23
+
+
+def diagonal(values: ArrayLike) -> Sparse:
+    return sparse.diags_array(np.asarray(values, np.float32), format="csr")
+
+
+def damping(counts: ArrayLike, power: float) -> Sparse:
+    return diagonal(np.maximum(counts, 1) ** -power)
+
+
+def with_data(matrix: Sparse, data: ArrayLike) -> Sparse:
+    """Other values in the same places."""
+    parts = np.asarray(data, np.float32), matrix.indices.copy(), matrix.indptr.copy()
+    return sparse.csr_array(parts, shape=matrix.shape)
+
+
+def entries(rows: ArrayLike, columns: ArrayLike, values: ArrayLike, shape: tuple[int, int]) -> Sparse:
+    """Values in one place are added up."""
+    places = np.asarray(rows, np.int32), np.asarray(columns, np.int32)
+    return sparse.csr_array((np.asarray(values, np.float32), places), shape=shape)
+
+
+def entry_rows(matrix: Sparse) -> NDArray[np.int32]:
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+def unit_rows(matrix: Any) -> Any:
+    """An empty row stays empty."""
+    lengths = np.sqrt((matrix * matrix).sum(axis=1))
+    return diagonal(np.divide(1, lengths, out=np.zeros(len(lengths), np.float32), where=lengths > 1e-6)) @ matrix
+
+
+def centred(vectors: Dense) -> Dense:
+    """Unit vectors from the mean direction to each row's. A row of zeros stays one."""
+    present = vectors.any(axis=1, keepdims=True)
+    directions = unit_rows(vectors)
+    return unit_rows(directions - directions.sum(axis=0) / max(int(present.sum()), 1) * present)
+
+
+def top_per_row(matrix: Sparse, count: int, merit: NDArray[Any] | None = None) -> Sparse:
+    """Each row's `count` entries of highest `merit`, which is by default their value."""
+    merit = matrix.data if merit is None else merit
+    kept = np.ones(matrix.nnz, bool)
+    for row in np.flatnonzero(np.diff(matrix.indptr) > count).tolist():
+        start, stop = matrix.indptr[row], matrix.indptr[row + 1]
+        kept[start:stop][merit[start:stop].argpartition(-count)[:-count]] = False
+    starts = np.append(0, np.minimum(np.diff(matrix.indptr), count).cumsum()).astype(matrix.indices.dtype)
+    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], starts), shape=matrix.shape)
+
+
+def top_of_product(left: Sparse, right: Sparse, count: int, diagonal: bool = False) -> Sparse:
+    """The largest entries in each row of a product that is never held whole. Its diagonal is left out by default."""
+    work = np.minimum(with_data(left, np.ones(left.nnz)) @ np.diff(right.indptr), right.shape[1]).cumsum()
+    starts = np.unique([0, *np.searchsorted(work, np.arange(0, work[-1], _PRODUCTS_AT_ONCE)), left.shape[0]])
+    blocks = []
+    for start, stop in pairwise(starts):
+        block = left[start:stop] @ right
+        if not diagonal:
+            block.data[block.indices == start + entry_rows(block)] = 0
+        blocks.append(top_per_row(block, count))
+    top = sparse.vstack(blocks, format="csr")
+    top.eliminate_zeros()
+    return top
+
+
+def column_factors(matrix: Any, count: int, skip: int = 1) -> tuple[Dense, Dense]:
+    """The leading right singular vectors `[columns, count]` and their values, by a randomised SVD.
+
+    The first is skipped by default, since it only says how common a column is. Places past the rank hold zeros.
+    """
+    transposed = matrix.T.tocsr() if sparse.issparse(matrix) else matrix.T
+    basis = np.random.default_rng(0).standard_normal((matrix.shape[0], count + skip + 8), np.float32)
+    for _ in range(3):
+        basis, _ = linalg.qr(matrix @ (transposed @ basis), mode="economic", check_finite=False)
+    projected = transposed @ basis
+    squares, rotation = linalg.eigh((projected.T @ projected).astype(np.float64))
+    leading = np.flatnonzero(squares > 1e-6 * squares[-1] + 1e-12)[::-1][skip : count + skip]
+    values, missing = np.sqrt(squares[leading]), count - len(leading)
+    factors = projected @ (rotation[:, leading] / values).astype(np.float32)
+    return np.pad(factors, [(0, 0), (0, missing)]), np.pad(values.astype(np.float32), (0, missing))

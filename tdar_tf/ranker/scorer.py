@@ -1,0 +1,159 @@
+"""The ranker's scorer: a shortlist, re-scored from its signals."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tdar_tf.ranker.kinds import Reader, Tensors
+from tdar_tf.ranker.matrices import Dense
+from tdar_tf.ranker.shortlist import search_tables, search_vectors, shortlist
+from tdar_tf.ranker.signal import MAX_HISTORY, Fact, Signal, Vectors
+from tdar_tf.ranker.storage import load_arrays, load_signals, save_arrays, save_signals
+from tdar_tf.ranker.tables import Arrays, pack
+from tdar_tf.retrieval.index import ExactIndex, Index, build_index, load_index
+from tdar_tf.retrieval.query import Query, select
+from tdar_tf.retrieval.scorer import Scorer
+from tdar_tf.retrieval.tables import in_chunks, stored
+
+LIMIT = 8.0
+# How many more candidates than were asked for come by vector, and by neighbours.
+EXTRA_CANDIDATES = 64, 48
+PAIRS_AT_ONCE, ROWS_AT_ONCE = 4096, 32
+
+_ITEMS, _SCORES = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, None])
+
+
+class Weights(NamedTuple):
+    """The ranker's function. `centre`, `scale` and `bias` are rows, and `linear` and `out` are columns."""
+
+    centre: Any
+    scale: Any
+    linear: Any
+    hidden: Any
+    bias: Any
+    out: Any
+
+
+def logits(signals: tf.Tensor, weights: Weights) -> tf.Tensor:
+    """`[..., 1]` from `[..., S]`. With a batch of lists, the weights may have a first axis too: one set for each."""
+    inputs = tf.clip_by_value((signals - weights.centre) * weights.scale, -LIMIT, LIMIT)
+    linear = tf.matmul(inputs, weights.linear)
+    if not weights.hidden.shape[-1]:  # oneDNN ends the process on a product of width 0.
+        return linear
+    return linear + tf.matmul(tf.nn.relu(tf.matmul(inputs, weights.hidden) + weights.bias), weights.out)
+
+
+class Head(NamedTuple):
+    """How one purpose is scored: its `weights`, and the `slopes` of the linear stand-in that makes its shortlist."""
+
+    weights: Weights
+    slopes: Dense
+
+    @classmethod
+    def of(cls, weights: Weights) -> "Head":
+        return cls(weights, weights.linear[:, 0] * weights.scale[0])
+
+    @classmethod
+    def linear(cls, slopes: Dense, like: Weights) -> "Head":
+        nothing = Weights(*map(np.zeros_like, like))
+        return cls(nothing._replace(scale=nothing.scale + 1, linear=slopes[:, None]), slopes)
+
+
+class RankerScorer(Scorer):
+    """Scores a shortlist from its signals, with one set of weights for each purpose.
+
+    Args:
+        signals: `in_order`.
+        learned: the arrays of the weights and of the search.
+    """
+
+    file = "signals.json"
+    skips_history = True
+
+    def __init__(self, signals: Sequence[Signal], learned: Arrays, index: Index) -> None:
+        super().__init__(index.item_count)
+        # A function, because a module searches the lists that it holds for variables.
+        self.signals: Callable[[], Sequence[Signal]] = lambda: signals
+        self.index, self.max_history = index, int(learned["max_history"])
+        self._learned = tuple(learned)
+        self.tables = {name: stored(each, tf.as_dtype(each.dtype)) for name, each in (pack(signals) | learned).items()}
+
+    @classmethod
+    def of(cls, signals: Sequence[Signal], person: Head | Weights) -> "RankerScorer":
+        person = person if isinstance(person, Head) else Head.of(person)
+        like_this = Head.linear(np.array([signal.alike for signal in signals], np.float32), person.weights)
+        heads = person, like_this, person
+        dense = pack([signal for signal in signals if isinstance(signal, Fact | Vectors)])
+        vectors, learned = search_tables(signals, dense, np.stack([head.slopes for head in heads]))
+        for name in Weights._fields:
+            learned[f"weights/{name}"] = np.stack([getattr(head.weights, name) for head in heads])
+        learned |= {"max_history": np.array(MAX_HISTORY), "search/extra": np.array(EXTRA_CANDIDATES, np.int32)}
+        return cls(signals, learned, ExactIndex(vectors))
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        save_signals(folder, self.signals())
+        save_arrays(folder / "weights.npz", {name: self.tables[name].numpy() for name in self._learned})
+        self.index.save(folder / "index.npz")
+
+    @classmethod
+    def load(cls, folder: Path) -> "RankerScorer":
+        return cls(load_signals(folder), load_arrays(folder / "weights.npz"), load_index(folder / "index.npz"))
+
+    def indexed(self, seed: int = 0) -> "RankerScorer":
+        """This scorer, with a partitioned index if the catalogue is large."""
+        self.index = build_index(self.item_vectors(tf.range(self.item_count)), seed)
+        return self
+
+    def score(self, query: Query, items: tf.Tensor) -> tf.Tensor:
+        def rescore(reader: Reader, rows: slice) -> list[tf.Tensor]:
+            return [self._scores(reader, reader.signals(items[rows]))]
+
+        return self._in_chunks(rescore, query, tf.shape(items)[1], [_SCORES])[0]
+
+    def candidates(self, query: Query, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        def rescore(reader: Reader, _: slice) -> list[tf.Tensor]:
+            items, reached = shortlist(reader, self.index, *tf.unstack(count + reader.tables["search/extra"]))
+            return [items, self._scores(reader, reader.signals(tf.maximum(items, 0), reached))]
+
+        items, scores = self._in_chunks(rescore, query, count, [_ITEMS, _SCORES])
+        return items, scores
+
+    def user_vectors(self, query: Query) -> tf.Tensor:
+        return search_vectors(Reader(self._read(), query))
+
+    def item_vectors(self, items: tf.Tensor) -> tf.Tensor:
+        return self.index.vectors(items)
+
+    def shared_words(self, query: Query, items: tf.Tensor, count: int) -> tf.Tensor:
+        return tf.fill(tf.concat([tf.shape(items), [count]], 0), -1)
+
+    def strongest_item(self, query: Query, items: tf.Tensor) -> tf.Tensor:
+        return tf.fill(tf.shape(items), -1)
+
+    def _read(self) -> Tensors:
+        return {name: tf.convert_to_tensor(table) for name, table in self.tables.items()}
+
+    def _scores(self, reader: Reader, signals: tf.Tensor) -> tf.Tensor:
+        weights = (tf.gather(reader.tables[f"weights/{name}"], reader.query.purpose) for name in Weights._fields)
+        return logits(signals, Weights(*weights))[:, :, 0]
+
+    def _in_chunks(
+        self,
+        read: Callable[[Reader, slice], list[tf.Tensor]],
+        query: Query,
+        width: tf.Tensor,
+        like: list[tf.TensorSpec],
+    ) -> list[tf.Tensor]:
+        """A few rows at a time, so that their candidates' vectors stay in the processor's cache."""
+        tables = self._read()
+
+        def chunk(start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
+            return read(Reader(tables, select(query, tf.range(start, stop))), slice(start, stop))
+
+        return in_chunks(
+            chunk, tf.size(query.user), tf.minimum(PAIRS_AT_ONCE // tf.maximum(width, 1), ROWS_AT_ONCE), like
+        )
