@@ -26,6 +26,8 @@ for function in (
     runs.evaluate,
     answers.recommend,
     answers.similar,
+    answers.bought_with,
+    answers.audience,
     answers.score,
     answers.vectors,
     serving.export,

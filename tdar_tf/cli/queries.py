@@ -10,8 +10,8 @@ from tdar_tf.retrieval.contract import SIGNATURES, Arrays
 
 
 def choose_signature(given: Collection[str], name: str | None) -> str:
-    if not {"user_id", "item_id", "history", "text"} & set(given):
-        raise InputError("Say what to ask about: --user, --item, --history or --text.")
+    if not {"user_id", "item_id", "history", "text", "like", "basket", "where"} & set(given):
+        raise InputError("Say what to ask about: --user, --item, --history, --text, --like, --basket or --where.")
     fitting = [each for each, signature in SIGNATURES.items() if set(given) <= set(signature.inputs)]
     if name is not None and name not in SIGNATURES:
         raise InputError(f"There is no signature {name!r}. The signatures are {', '.join(SIGNATURES)}.")
@@ -19,8 +19,12 @@ def choose_signature(given: Collection[str], name: str | None) -> str:
         raise InputError(
             f"The signature {name} takes {', '.join(SIGNATURES[name].inputs)}, and got {', '.join(given)}."
         )
+    if not fitting and "include_seen" in given and set(given) - {"include_seen"} <= set(SIGNATURES["slot"].inputs):
+        raise InputError("With these options, give --seen include in place of --include-seen.")
     if not fitting:
-        raise InputError(f"No signature takes {', '.join(given)} together.")
+        raise InputError(
+            f"No signature takes {', '.join(given)} together. For a filtered list of similar items, use --like."
+        )
     return name or fitting[0]
 
 

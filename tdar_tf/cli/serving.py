@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from tdar_tf.cli import options
+from tdar_tf.cli import answers, options
 from tdar_tf.cli.output import say, show_frame, show_json
 from tdar_tf.errors import InputError
 
@@ -88,6 +88,12 @@ def query(
     allow: options.Allow = None,
     deny: options.Deny = None,
     include_seen: options.IncludeSeen = False,
+    like: Annotated[list[str] | None, Option(metavar="ID...", help="The items that the list should be like.")] = None,
+    basket: answers.Basket = None,
+    where: answers.Where = None,
+    seen: answers.Seen = None,
+    cap: answers.Cap = None,
+    variety: answers.Variety = None,
     signature: Annotated[
         str | None, Option(metavar="NAME", help="The signature to call. By default, the first that takes the options.")
     ] = None,
@@ -101,9 +107,11 @@ def query(
 
     if k is not None:
         contract.check_k(k)
-    lists = {name: contract.join_ids(ids) for name, ids in (("history", history), ("allow", allow), ("deny", deny))}
+    listed = {"history": history, "like": like, "basket": basket, "allow": allow, "deny": deny}
+    lists = {name: contract.join_ids(ids) for name, ids in listed.items()}
     named = {"user_id": user, "item_id": item, "text": text, "k": k, "include_seen": include_seen, **lists}
     given = {name: value for name, value in named.items() if value}
+    given |= contract.slot_inputs(**answers.slot_rules(where, seen, cap, variety))
     signature = choose_signature(given, signature)
     if user and item and len(user) != len(item) and 1 not in (len(user), len(item)):
         raise InputError(f"Got {len(user)} users and {len(item)} items. Give as many of each, or one of either.")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tdar_tf.retrieval.catalogue import Catalogue
-from tdar_tf.retrieval.contract import SIGNATURES, Arrays, join_ids, request
+from tdar_tf.retrieval.catalogue import NEW, Catalogue
+from tdar_tf.retrieval.contract import EMPTY, INPUTS, SIGNATURES, Arrays, join_ids, request
 
 _KNOWN_USERS = 24
 
@@ -17,7 +17,7 @@ def example_requests(catalogue: Catalogue) -> Iterator[tuple[str, Arrays]]:
     users = _spread(catalogue.user_ids, _KNOWN_USERS)
     items = _spread(catalogue.item_ids, _KNOWN_USERS)
     history, text = join_ids(items[:3]), " ".join(_spread(catalogue.words, 5))
-    empty = {"user_id": "", "history": "", "text": "", "allow": "", "deny": "", "k": 0, "include_seen": False}
+    empty = {name: EMPTY[field.dtype].item() for name, field in INPUTS.items()}
     rows: list[dict[str, Any]] = [
         *({"user_id": user, "item_id": item} for user, item in zip(users, items, strict=True)),
         {"user_id": "no such user", "item_id": "no such item"},
@@ -25,6 +25,10 @@ def example_requests(catalogue: Catalogue) -> Iterator[tuple[str, Arrays]]:
         {"text": text, "k": 3},
         {"user_id": users[0], "history": history, "text": text, "k": 25},
         {"user_id": users[1], "allow": join_ids(items), "deny": history, "include_seen": True},
+        {"user_id": users[2], "seen": "only"},
+        {"like": items[0], "variety": 0.5, "k": 5},
+        {"basket": history, "seen": "exclude", "cap_by": NEW, "cap": 2, "k": 5},
+        {"user_id": users[3], "where": f"{NEW}=true"},
     ]
     rows = [empty | {"item_id": items[-1]} | row for row in rows]
     for name, signature in SIGNATURES.items():

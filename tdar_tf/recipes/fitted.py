@@ -49,6 +49,6 @@ class Fitted:
     reliance: dict[str, float] = field(default_factory=dict)
     twins: pl.DataFrame | None = None
 
-    def recommender(self, train: Domain, settings: Settings) -> Recommender:
+    def recommender(self, train: Domain, settings: Settings, half_life: float | None = None) -> Recommender:
         """For the rows that the model was fitted to, with exact search."""
-        return Recommender(self.scorer, Catalogue.from_domain(train, self.words), repeats=settings.repeats)
+        return Recommender(self.scorer, Catalogue.from_domain(train, self.words, half_life), repeats=settings.repeats)

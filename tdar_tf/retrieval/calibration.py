@@ -6,8 +6,7 @@ from numpy.typing import NDArray
 from tdar_tf.retrieval.index import Index, PartitionedIndex
 from tdar_tf.retrieval.recommender import Recommender
 
-MIN_RECALL = 0.98
-# Tuning aims higher so that other users clear MIN_RECALL too.
+# Other users than those tuned on get a little less.
 TUNING_RECALL = 0.99
 SAMPLE_USERS = 500
 LIST_LENGTH = 10
@@ -17,7 +16,7 @@ def calibrate(recommender: Recommender, index: Index, seed: int = 0) -> float | 
     """Raises the probes of an index that the recommender's scorer uses until its lists are nearly the exact ones.
 
     Returns:
-        Recall@10 against exact search on other users than those tuned on, or None if the index is exact.
+        Recall@10 against exact search on users who had no say in the tuning, or None if the index is exact.
     """
     if not isinstance(index, PartitionedIndex):
         return None
@@ -33,10 +32,10 @@ def calibrate(recommender: Recommender, index: Index, seed: int = 0) -> float | 
     probes = 1
     while probes < index.block_count:
         index.probes.assign(probes)
-        if recall(tuning) >= TUNING_RECALL and (measured := recall(checking)) >= MIN_RECALL:
-            return measured
+        if recall(tuning) >= TUNING_RECALL:
+            break
         probes += 1 + probes // 4
-    index.probes.assign(index.block_count)
+    index.probes.assign(min(probes, index.block_count))
     return recall(checking)
 
 

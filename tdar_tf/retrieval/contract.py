@@ -1,7 +1,8 @@
 """The SavedModel's signatures and limits. Nothing here needs TensorFlow."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +17,19 @@ MAX_LIST_BYTES = 1_000_000
 MAX_TEXT_BYTES = 10_000
 MAX_HISTORY = 200
 MAX_WORDS = 256
+MAX_VARIED_K = 100
+# How far down the ranking a varied list looks.
+MAX_DEPTH = 2048
 
 DEFAULT_K = 10
+DEFAULT_AUDIENCE = 50
 REASON_WORDS = 5
 NO_SCORE = float(np.finfo(np.float32).min)
 # A list is one string because TF Serving pads a ragged batch with its first element, which is another row's id.
 SEPARATOR = "\n"
+
+SEEN = ("exclude", "include", "only")
+LISTS = ("history", "like", "basket", "allow", "deny")
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -47,15 +55,23 @@ INPUTS = {
     "deny": Field("string", "[B]", "A list of items to leave out."),
     "k": Field("int32", "[B]", "How many items to return. 0 for the `K` fixed at export."),
     "include_seen": Field("bool", "[B]", "Whether liked items may come back. Disliked items never do."),
+    "like": Field("string", "[B]", "A list of items, often one, that the answer should be like."),
+    "basket": Field("string", "[B]", "A list of items that the answer should be bought with."),
+    "where": Field("string", "[B]", "Lines of `attribute=value`. An item needs one value of each attribute named."),
+    "seen": Field("string", "[B]", "`exclude`, `include` or `only`, for liked items. Empty for the model's own way."),
+    "cap_by": Field("string", "[B]", "The attribute that `cap` applies to."),
+    "cap": Field("int32", "[B]", "How many items may share a value of `cap_by`."),
+    "variety": Field("float32", "[B]", "From 0 to 1: how hard to avoid items that are like one another."),
 }
 
 OUTPUTS = {
     "item_id": Field("string", "[B, K]", "Items, best first. Empty where a list runs out."),
     "score": Field("float32", "[B, K]", "Higher is better. One a row from the `score` signature."),
-    "fallback": Field("bool", "[B]", "True if nothing in the row was known, so that popularity answered."),
+    "fallback": Field("bool", "[B]", "True if nothing in the row was known, so that the bestsellers answered."),
     "available": Field("bool", "[B]", "False if the item is unknown or was left out at export."),
     "words": Field("string", f"[B, {REASON_WORDS}]", "Words that the user and the item share, heaviest first."),
     "because": Field("string", "[B]", "The history item that counted most. Empty if there is none."),
+    "bestseller": Field("bool", "[B]", "True if the item is there because it sells well, and for no other reason."),
     "vector": Field("float32", "[B, D]", "Zeros where `fallback` is true or `available` is false."),
 }
 
@@ -68,12 +84,24 @@ SIGNATURES = {
     ),
     "similar": Signature("The items most like an item.", ("item_id", "k"), _RANKING),
     "score": Signature("The score of a pair.", ("user_id", "item_id"), ("score", "fallback", "available")),
-    "explain": Signature("Why an item suits a user or a visitor.", (*_PERSON, "item_id"), ("words", "because")),
+    "explain": Signature(
+        "Why an item suits a user or a visitor.", (*_PERSON, "item_id"), ("words", "because", "bestseller")
+    ),
     "user_vector": Signature("A query vector for a vector store.", _PERSON, ("vector", "fallback")),
     "item_vector": Signature("An item's vector for a vector store.", ("item_id",), ("vector", "available")),
+    "slot": Signature(
+        "Any list on a shop's pages: for a person, like an item or for a basket, with every filter.",
+        (*_PERSON, "like", "basket", "allow", "deny", "where", "seen", "cap_by", "cap", "variety", "k"),
+        _RANKING,
+    ),
 }
 
-_EMPTY = {"string": np.array("", object), "int32": np.array(0, np.int32), "bool": np.array(False)}
+EMPTY = {
+    "string": np.array("", object),
+    "int32": np.array(0, np.int32),
+    "bool": np.array(False),
+    "float32": np.array(0, np.float32),
+}
 
 
 def join_ids(ids: Iterable[str] | None) -> str:
@@ -86,15 +114,51 @@ def join_ids(ids: Iterable[str] | None) -> str:
     return SEPARATOR.join(listed) or SEPARATOR
 
 
+def slot_inputs(
+    where: Mapping[str, object] | None = None,
+    seen: str | None = None,
+    cap: Mapping[str, int] | None = None,
+    variety: float = 0,
+) -> dict[str, Any]:
+    """The inputs for those of the options that are given.
+
+    >>> slot_inputs(where={"brand": ["Acme", "Zenith"], "new": True}, cap={"brand": 2})
+    {'where': 'brand=Acme\\nbrand=Zenith\\nnew=True', 'cap_by': 'brand', 'cap': 2}
+    """
+    where, cap = where or {}, cap or {}
+    if not isinstance(where, Mapping):
+        raise InputError("`where` must map attributes to values, such as {'brand': ['Acme', 'Zenith'], 'new': True}.")
+    if not isinstance(cap, Mapping) or len(cap) > 1 or not all(isinstance(n, Integral) and n > 0 for n in cap.values()):
+        raise InputError("A cap needs one attribute and a whole number from 1 up, such as 2 for a brand.")
+    if not isinstance(variety, Real) or not 0 <= variety <= 1:
+        raise InputError(f"variety must be from 0 to 1, but is {variety!r}.")
+    if seen and seen not in SEEN:
+        raise InputError(f"seen must be one of {', '.join(SEEN)}, but is {seen!r}.")
+    lines = []
+    for name, given in where.items():
+        values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        # No value at all matches nothing, as an empty allow list does.
+        lines += [" ".join(checked_text(f"{name}={value}").split()) for value in values or [""]]
+    cap_by, most = next(iter(cap.items()), ("", 0))
+    inputs = {
+        "where": SEPARATOR.join(lines),
+        "seen": seen,
+        "cap_by": cap_by,
+        "cap": min(most, MAX_K),
+        "variety": variety,
+    }
+    return {name: value for name, value in inputs.items() if value}
+
+
 def request(signature: str, **values: ArrayLike) -> Arrays:
     """All of a signature's inputs. A single value serves every row, and an omitted input is empty.
 
     >>> request("similar", item_id=["a", "b"])["k"].tolist()
     [0, 0]
     """
-    given: dict[str, ArrayLike] = {name: _EMPTY[INPUTS[name].dtype] for name in SIGNATURES[signature].inputs}
+    given: dict[str, ArrayLike] = {name: EMPTY[INPUTS[name].dtype] for name in SIGNATURES[signature].inputs}
     given |= values
-    columns = [np.atleast_1d(np.asarray(value, _EMPTY[INPUTS[name].dtype].dtype)) for name, value in given.items()]
+    columns = [np.atleast_1d(np.asarray(value, EMPTY[INPUTS[name].dtype].dtype)) for name, value in given.items()]
     return {name: column.copy() for name, column in zip(given, np.broadcast_arrays(*columns), strict=True)}
 
 

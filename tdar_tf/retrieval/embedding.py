@@ -1,6 +1,7 @@
 """The scorer of any model that gives each user and item a vector."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from tdar_tf.retrieval.histories import fresh_items
 from tdar_tf.retrieval.index import ExactIndex, Index, build_index, load_index, top_by_scan
-from tdar_tf.retrieval.query import NO_ITEM, Query
+from tdar_tf.retrieval.query import LIKE_THIS, NO_ITEM, Query
 from tdar_tf.retrieval.scorer import Scorer
 from tdar_tf.retrieval.tables import in_chunks, row_ids, stored, take
 from tdar_tf.retrieval.words import Words, WordTables
@@ -22,7 +23,8 @@ PAIRS_PER_CHUNK = 2**15
 class EmbeddingScorer(Scorer):
     """Scores by the inner product, or by `interaction(user [B, D], items [B, C, D]) -> [B, C]`.
 
-    Fresh items and free text move a user's vector, or for a visitor the average user's, with no training.
+    Fresh items and free text move a user's vector, or for a visitor the average user's, with no training. A basket
+    is such a visitor. "Like this" is the cosine of the items' vectors, so that no bestseller is like everything.
 
     Example:
         scorer = EmbeddingScorer(user_vectors, item_vectors).indexed()
@@ -53,17 +55,26 @@ class EmbeddingScorer(Scorer):
         return scorer
 
     def score(self, query: Query, items: tf.Tensor) -> tf.Tensor:
-        return self._scores(self.user_vectors(query), items)
+        scores, alike = self._scores(self.user_vectors(query), items), _asks_alike(query)
+
+        def with_cosines() -> tf.Tensor:
+            cosines = self._scores(self._subjects(query), items, _cosines)
+            return tf.where(alike[:, None], cosines, scores)
+
+        return tf.cond(tf.reduce_any(alike), with_cosines, lambda: scores)
 
     def candidates(self, query: Query, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        users = self.user_vectors(query)
-        if self.interaction is None:
-            return self.index.search(users, count)
+        found, alike = self._search(self.user_vectors(query), count), _asks_alike(query)
 
-        def score_all(some: tf.Tensor) -> tf.Tensor:
-            return self._scores(some, tf.tile(tf.range(self.item_count)[None], [tf.shape(some)[0], 1]))
+        def with_nearest() -> tuple[tf.Tensor, ...]:
+            table = _unit(self.item_vectors(tf.range(self.item_count)))
+            nearest = top_by_scan(
+                partial(tf.matmul, b=table, transpose_b=True), self._subjects(query), self.item_count, count
+            )
+            return tuple(tf.where(alike[:, None], *choices) for choices in zip(nearest, found, strict=True))
 
-        return top_by_scan(score_all, users, self.item_count, count)
+        items, scores = tf.cond(tf.reduce_any(alike), with_nearest, lambda: tuple(found))
+        return items, scores
 
     def user_vectors(self, query: Query) -> tf.Tensor:
         known = query.user[:, None] >= 0
@@ -91,12 +102,32 @@ class EmbeddingScorer(Scorer):
         pulls = _unit(self._pulls(tf.maximum(history, 0)))
         influence = tf.matmul(self._pulls(items), pulls, transpose_b=True)
         influence = tf.where(history[:, None] >= 0, influence, tf.float32.min)
-        return tf.gather(history, tf.argmax(influence, axis=2), batch_dims=1)
+        strongest = tf.gather(history, tf.argmax(influence, axis=2), batch_dims=1)
+        users = self.user_vectors(query)
+        # The history is no reason for an item that the average user would get as soon.
+        raised = self._scores(users, items) > self._scores(tf.broadcast_to(self.centre, tf.shape(users)), items)
+        return tf.where(raised, strongest, NO_ITEM)
 
-    def _scores(self, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+    def _search(self, users: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        if self.interaction is None:
+            return self.index.search(users, count)
+
+        def score_all(some: tf.Tensor) -> tf.Tensor:
+            return self._scores(some, tf.tile(tf.range(self.item_count)[None], [tf.shape(some)[0], 1]))
+
+        return top_by_scan(score_all, users, self.item_count, count)
+
+    def _subjects(self, query: Query) -> tf.Tensor:
+        """`[B, D]`, the mean direction of each row's items."""
+        vectors = _unit(self.item_vectors(query.items.values))
+        return _unit(tf.math.unsorted_segment_sum(vectors, row_ids(query.items), query.items.nrows()))
+
+    def _scores(self, users: tf.Tensor, items: tf.Tensor, function: Interaction | None = None) -> tf.Tensor:
+        function = function or self.interaction
+
         def columns(start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
             vectors = self.item_vectors(items[:, start:stop])
-            scores = tf.linalg.matvec(vectors, users) if self.interaction is None else self.interaction(users, vectors)
+            scores = tf.linalg.matvec(vectors, users) if function is None else function(users, vectors)
             return [tf.transpose(tf.cast(scores, tf.float32))]
 
         size = PAIRS_PER_CHUNK // tf.maximum(tf.shape(items)[0], 1)
@@ -127,6 +158,14 @@ class EmbeddingScorer(Scorer):
         with np.load(folder / "embeddings.npz") as arrays:
             words = Words(*(arrays[name] for name in Words._fields)) if "vectors" in arrays else None
             return cls(arrays["users"], load_index(folder / "index.npz"), interaction, words)
+
+
+def _asks_alike(query: Query) -> tf.Tensor:
+    return tf.equal(tf.zeros_like(query.user) if query.purpose is None else query.purpose, LIKE_THIS)
+
+
+def _cosines(directions: tf.Tensor, vectors: tf.Tensor) -> tf.Tensor:
+    return tf.linalg.matvec(_unit(vectors), directions)
 
 
 def _unit(vectors: tf.Tensor) -> tf.Tensor:

@@ -11,6 +11,7 @@ from tdar_tf.retrieval.tables import (
     distinct,
     find,
     first_values,
+    joined_rows,
     keep_values,
     pair_keys,
     ragged,
@@ -28,15 +29,13 @@ class Histories(tf.Module):
         super().__init__()
         self.cap = cap
         rows = len(catalogue.user_ids) + 1
-        pairs = catalogue.pairs
-        recent = pairs.filter("liked").group_by("user", maintain_order=True).head(cap)
-        lengths = np.bincount(recent["user"].to_numpy() + 1, minlength=rows)
-        self.recent = RaggedTable(recent["item"].to_numpy(), np.append(0, lengths.cumsum()))
+        recent = catalogue.pairs.filter("liked").group_by("user", maintain_order=True).head(cap)
+        self.recent = RaggedTable.of_pairs(recent["user"].to_numpy() + 1, recent["item"].to_numpy(), rows)
 
-        by_key = pairs.sort("user", "item")
-        keys = pair_keys(by_key["user"].to_numpy(), by_key["item"].to_numpy())
+        pairs = catalogue.all_pairs()
+        keys = pair_keys(pairs["user"].to_numpy(), pairs["item"].to_numpy())
         self.keys = stored(np.append(keys, tf.int64.max), tf.int64)
-        self.liked = stored(np.append(by_key["liked"].to_numpy(), False), tf.bool)
+        self.liked, self.learned = (stored(np.append(pairs[name], False), tf.bool) for name in ("liked", "learned"))
         self.seen_count, self.disliked_count = (
             stored(np.bincount(part["user"].to_numpy() + 1, minlength=rows), tf.int32)
             for part in (pairs, pairs.filter(~pl.col("liked")))
@@ -47,19 +46,24 @@ class Histories(tf.Module):
     ) -> Query:
         """Puts the request's new items before the stored ones. Someone with no liked row becomes `NOBODY`."""
         given = distinct(given)
-        seen, _ = find(tf.convert_to_tensor(self.keys), pair_keys(tf.gather(user, row_ids(given)), given.values))
-        fresh = keep_values(given, ~seen)
+        seen, places = find(tf.convert_to_tensor(self.keys), pair_keys(tf.gather(user, row_ids(given)), given.values))
+        fresh = keep_values(given, ~seen | (take(self.liked, places) & ~take(self.learned, places)))
         recent = self.recent.rows(user + 1)
-        fresh_count = tf.minimum(fresh.row_lengths(), self.cap)
-        recent_count = recent.row_lengths()
+        return Query(
+            user=tf.where(recent.row_lengths() > 0, user, NOBODY),
+            items=joined_rows(fresh, recent, self.cap),
+            words=words,
+            sent=first_values(given, self.cap),
+            repeats=repeats,
+            purpose=purpose,
+            fresh=tf.minimum(fresh.row_lengths(), self.cap),
+        )
 
-        starts = tf.stack([fresh.row_starts(), recent.row_starts() + tf.size(fresh.values, tf.int64)], axis=1)
-        lengths = tf.stack([fresh_count, tf.minimum(recent_count, self.cap - fresh_count)], axis=1)
-        splits, positions = spans(tf.reshape(starts, [-1]), tf.reshape(lengths, [-1]))
-        values = tf.gather(tf.concat([fresh.values, recent.values], 0), positions)
-        items = ragged(values, splits[::2])
-        user = tf.where(recent_count > 0, user, NOBODY)
-        return Query(user, items, words, first_values(given, self.cap), repeats, purpose, fresh_count)
+    def seen(self, user: tf.Tensor) -> tf.RaggedTensor:
+        """Every item of each user."""
+        keys = tf.convert_to_tensor(self.keys)
+        splits, places = spans(find(keys, pair_keys(user, 0))[1], tf.cast(take(self.seen_count, user + 1), tf.int64))
+        return ragged(tf.cast(tf.gather(keys, places) % 2**32, tf.int32), splits)
 
     def hides(self, user: tf.Tensor, items: tf.Tensor, include_seen: tf.Tensor) -> tf.Tensor:
         """`[B, C]`, true for a seen item, or only for a disliked one where `include_seen` is set."""

@@ -1,10 +1,12 @@
 """What a scorer is told about the people it recommends to."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import tensorflow as tf
 
 from tdar_tf.retrieval.tables import rows_of
+
+Batch = TypeVar("Batch", bound=NamedTuple)
 
 NOBODY = -1
 NO_ITEM = -1
@@ -42,8 +44,7 @@ LISTS = tf.RaggedTensorSpec([None, None], tf.int32)
 QUERY_SPEC = Query(NUMBERS, LISTS, LISTS, LISTS, FLAGS, NUMBERS, tf.TensorSpec([None], tf.int64))
 
 
-def select(query: Query, rows: tf.Tensor) -> Query:
-    """These rows of a query that has all its fields, as the Recommender's have."""
-    return Query(
-        *(rows_of(part, rows) if isinstance(part, tf.RaggedTensor) else tf.gather(part, rows) for part in query)
-    )
+def select(batch: Batch, rows: tf.Tensor) -> Batch:
+    """These rows of a query that has all its fields, as the Recommender's have, or of any such named tuple."""
+    parts = (rows_of(part, rows) if isinstance(part, tf.RaggedTensor) else tf.gather(part, rows) for part in batch)
+    return type(batch)(*parts)

@@ -1,6 +1,7 @@
 """From a request in integer ids to its top k: filters, ties, widening and the fallback."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -10,18 +11,22 @@ from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.contract import NO_SCORE
 from tdar_tf.retrieval.histories import Histories, is_stranger
 from tdar_tf.retrieval.popularity import PopularityScorer
-from tdar_tf.retrieval.query import FLAGS, LISTS, NO_ITEM, NUMBERS, Query, select
+from tdar_tf.retrieval.query import FLAGS, FOR_PERSON, LISTS, NO_ITEM, NOBODY, NUMBERS, Query, select
 from tdar_tf.retrieval.scorer import Scorer
-from tdar_tf.retrieval.tables import distinct, find, pair_keys, row_ids, rows_of, stored, take
+from tdar_tf.retrieval.tables import chosen_rows, distinct, holds, joined_rows, pair_keys, rows_of, stored, take
 
 MAX_PAIRS = 2**20
 FEWEST_CANDIDATES = 16
+SCORE_ALL_UP_TO = 1024
 # A row's job is `candidate count * _KINDS + its flags`, or 0 once it is answered. Rows with one job share a call.
 _LISTED, _STRANGER, _KINDS = 1, 2, 4
 
 
 class Request(NamedTuple):
-    """One row a person. The lists hold known ids only, and `allow` counts only where `listed` is set."""
+    """One row a person. The lists hold known ids only, and `allow` counts only where `listed` is set.
+
+    Unless the `purpose` is `FOR_PERSON`, `history` holds the items that the list is about.
+    """
 
     user: tf.Tensor
     history: tf.RaggedTensor
@@ -34,6 +39,14 @@ class Request(NamedTuple):
     purpose: tf.Tensor
 
 
+class Eligible(NamedTuple):
+    """The items that a whole batch may get: `flags` `[1 + items]`, the first for `NO_ITEM`, and how many are set."""
+
+    flags: tf.Tensor
+    size: tf.Tensor
+
+
+_ELIGIBLE = Eligible(FLAGS, tf.TensorSpec([], tf.int32))
 _REQUEST = Request(NUMBERS, LISTS, LISTS, FLAGS, LISTS, LISTS, NUMBERS, FLAGS, NUMBERS)
 
 
@@ -41,41 +54,62 @@ class TopK(tf.Module):
     """Asks the scorer for candidates, twice as many each round, until `k` survive the filters.
 
     How many a row asks for depends on that row alone, so even an approximate scorer answers it the same in any batch.
+    Where few items are eligible, it scores them all instead.
     """
 
     def __init__(self, scorer: Scorer, catalogue: Catalogue, available: NDArray[np.bool_]) -> None:
         super().__init__()
         self.scorer = scorer
-        self.popular = PopularityScorer(catalogue.popularity)
+        self.popular = PopularityScorer(catalogue.selling)
         self.histories = Histories(catalogue, scorer.max_history)
         # The first place answers for NO_ITEM.
         self.available = stored(np.append(False, available), tf.bool)
-        self.available_share = float(available.mean())
-        self.rank = tf.function(self._rank, input_signature=[_REQUEST], autograph=False)
+        self.available_count = int(available.sum())
+        self.rank = tf.function(self._rank, input_signature=[_REQUEST, _ELIGIBLE], autograph=False)
 
     def is_available(self, items: tf.Tensor) -> tf.Tensor:
         return take(self.available, items + 1)
 
-    def _rank(self, request: Request) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Items and scores `[B, largest k]`, and `[B]` flags for the rows that popularity answered."""
-        query = self.histories.query(
-            request.user, request.history, request.words, request.include_seen, request.purpose
-        )
+    def eligible(self, mask: tf.Tensor | None = None) -> Eligible:
+        """The available items, or those of them that the `[items]` `mask` marks."""
+        if mask is None:
+            return Eligible(tf.convert_to_tensor(self.available), tf.constant(self.available_count))
+        flags = self.available & tf.concat([[False], mask], 0)
+        return Eligible(flags, tf.reduce_sum(tf.cast(flags, tf.int32)))
+
+    def _rank(self, request: Request, eligible: Eligible) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Items and scores `[B, largest k]`, and `[B]` flags for the rows that the bestsellers answered."""
+        # A list about some items is the same for everyone, apart from what it hides.
+        personal = tf.equal(request.purpose, FOR_PERSON)
+        user, repeats = tf.where(personal, request.user, NOBODY), request.include_seen & personal
+        query = self.histories.query(user, request.history, request.words, repeats, request.purpose)
         stranger = is_stranger(query)
-        allow = distinct(request.allow)
-        denied = _denied_keys(request)
+        denied = joined_rows(request.deny, chosen_rows(request.history, ~repeats))
         item_count = self.scorer.item_count
 
         def answer_one_job(jobs: tf.Tensor, items: tf.Tensor, scores: tf.Tensor) -> tuple[tf.Tensor, ...]:
             job = tf.reduce_max(jobs)
-            count = tf.cast(job // _KINDS, tf.int32)
+            count, listed = job // _KINDS, _has_flag(job, _LISTED)
+            narrow = ~listed & (eligible.size <= tf.minimum(tf.maximum(count, SCORE_ALL_UP_TO), item_count // 2))
+            count = tf.where(narrow, tf.maximum(eligible.size, 1), count)
             rows = tf.reshape(tf.where(tf.equal(jobs, job)), [-1])[: self._rows_per_call(count)]
-            found, values = self._candidates(job, count, select(query, rows), rows_of(allow, rows))
-            complete = _has_flag(job, _LISTED) | (count >= item_count)
-            found, values = _best_first(tf.where(self.is_available(found), found, NO_ITEM), values, count)
+
+            def named() -> tf.Tensor:
+                shape = tf.stack([tf.size(rows), count])
+                return tf.cond(
+                    listed,
+                    lambda: distinct(rows_of(request.allow, rows)).to_tensor(NO_ITEM, shape=shape),
+                    lambda: tf.broadcast_to(_members(eligible), shape),
+                )
+
+            found, values = self._candidates(
+                select(query, rows), count, listed | narrow, named, _has_flag(job, _STRANGER)
+            )
+            complete = listed | narrow | (count >= item_count)
+            found, values = _best_first(tf.where(tf.gather(eligible.flags, found + 1), found, NO_ITEM), values, count)
 
             user, k, include_seen = (tf.gather(part, rows) for part in (request.user, request.k, request.include_seen))
-            is_denied, _ = find(denied, pair_keys(rows[:, None], found))
+            is_denied = holds(rows_of(denied, rows), tf.range(tf.size(rows))[:, None], found)
             alive = (found >= 0) & ~is_denied & ~self.histories.hides(user, found, include_seen)
             ones = tf.cast(alive, tf.int32)
             ranks = tf.cumsum(ones, axis=1, exclusive=True)
@@ -83,46 +117,51 @@ class TopK(tf.Module):
 
             kept = tf.where(alive & (ranks < k[:, None]) & done[:, None])
             places = tf.stack([tf.gather(rows, kept[:, 0]), tf.cast(tf.gather_nd(ranks, kept), tf.int64)], axis=1)
-            wider = tf.minimum(2 * (job // _KINDS), item_count) * _KINDS + job % _KINDS
+            wider = tf.minimum(2 * count, item_count) * _KINDS + job % _KINDS
             return (
-                tf.tensor_scatter_nd_update(jobs, rows[:, None], tf.where(done, tf.zeros_like(job), wider)),
+                tf.tensor_scatter_nd_update(jobs, rows[:, None], tf.where(done, 0, wider)),
                 tf.tensor_scatter_nd_update(items, places, tf.gather_nd(found, kept)),
                 tf.tensor_scatter_nd_update(scores, places, tf.gather_nd(values, kept)),
             )
 
         shape = [tf.size(request.k), tf.maximum(tf.reduce_max(request.k), 0)]
-        start = self._first_jobs(request, query, stranger), tf.fill(shape, NO_ITEM), tf.fill(shape, NO_SCORE)
+        jobs = self._first_counts(request, query, denied, eligible) * _KINDS
+        jobs += _STRANGER * tf.cast(stranger, tf.int32) + _LISTED * tf.cast(request.listed, tf.int32)
+        start = jobs, tf.fill(shape, NO_ITEM), tf.fill(shape, NO_SCORE)
         _, items, scores = tf.while_loop(lambda jobs, *_: tf.reduce_any(jobs > 0), answer_one_job, start)
         return items, scores, stranger
 
-    def _first_jobs(self, request: Request, query: Query, stranger: tf.Tensor) -> tf.Tensor:
+    def _first_counts(self, request: Request, query: Query, denied: tf.RaggedTensor, eligible: Eligible) -> tf.Tensor:
         """The first power of two that holds a row's allow list, or else its `k` and all that it may lose."""
-        lost = self.histories.hidden_count(request.user, request.include_seen)
-        owned = request.history.row_lengths() - (query.items.row_lengths() if self.scorer.skips_history else 0)
-        lost += tf.cast(
-            tf.where(request.include_seen, tf.zeros_like(owned), owned) + request.deny.row_lengths(), tf.int32
-        )
-        wanted = tf.cast(tf.math.ceil(tf.cast(request.k + lost, tf.float64) / self.available_share), tf.int64)
-        wanted = tf.where(request.listed, request.allow.row_lengths(), wanted)
-        ladder = FEWEST_CANDIDATES * 2 ** np.arange(32, dtype=np.int64)
-        counts = tf.minimum(tf.gather(ladder, tf.searchsorted(ladder[:-1], wanted)), self.scorer.item_count)
-        return counts * _KINDS + _STRANGER * tf.cast(stranger, tf.int64) + _LISTED * tf.cast(request.listed, tf.int64)
+        lost = self.histories.hidden_count(request.user, request.include_seen) + tf.cast(denied.row_lengths(), tf.int32)
+        if self.scorer.skips_history:
+            lost -= tf.where(query.repeats, 0, tf.cast(query.items.row_lengths(), tf.int32))
+        share = tf.cast(tf.maximum(eligible.size, 1), tf.float32) / self.scorer.item_count
+        wanted = tf.cast(request.k + lost, tf.float32) / share
+        wanted = tf.where(request.listed, tf.cast(request.allow.row_lengths(), tf.float32), wanted)
+        ladder = FEWEST_CANDIDATES * 2 ** np.arange(24, dtype=np.int32)
+        counts = tf.gather(ladder, tf.searchsorted(ladder[:-1].astype(np.float32), wanted))
+        return tf.minimum(counts, self.scorer.item_count)
 
     def _rows_per_call(self, count: tf.Tensor) -> tf.Tensor:
         scores_everything = type(self.scorer).candidates is Scorer.candidates
         return tf.maximum(MAX_PAIRS // (self.scorer.item_count if scores_everything else count), 1)
 
     def _candidates(
-        self, job: tf.Tensor, count: tf.Tensor, query: Query, allow: tf.RaggedTensor
+        self, query: Query, count: tf.Tensor, are_named: tf.Tensor, named: Callable[[], tf.Tensor], stranger: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        def ask(scorer: Scorer) -> tuple[tf.Tensor, tf.Tensor]:
-            def score_allowed() -> tuple[tf.Tensor, tf.Tensor]:
-                items = allow.to_tensor(NO_ITEM, shape=tf.stack([tf.size(query.user), count]))
-                return items, scorer.score(query, tf.maximum(items, 0))
+        """Items and scores `[B, C]`: the `named` items, or the best `count` or so."""
 
-            return tf.cond(_has_flag(job, _LISTED), score_allowed, lambda: tuple(scorer.candidates(query, count)))
+        def by_kind(ask: Callable[[Scorer], Any]) -> Any:
+            return tf.cond(stranger, lambda: ask(self.popular), lambda: ask(self.scorer))
 
-        items, scores = tf.cond(_has_flag(job, _STRANGER), lambda: ask(self.popular), lambda: ask(self.scorer))
+        def score_named() -> tuple[tf.Tensor, tf.Tensor]:
+            items = tf.ensure_shape(named(), [None, None])
+            return items, by_kind(lambda scorer: scorer.score(query, tf.maximum(items, 0)))
+
+        items, scores = tf.cond(
+            are_named, score_named, lambda: by_kind(lambda scorer: tuple(scorer.candidates(query, count)))
+        )
         return tf.ensure_shape(items, [None, None]), tf.ensure_shape(scores, [None, None])
 
 
@@ -135,12 +174,10 @@ def _has_flag(job: tf.Tensor, flag: int) -> tf.Tensor:
     return tf.bitwise.bitwise_and(job, flag) > 0
 
 
-def _denied_keys(request: Request) -> tf.Tensor:
-    """The sorted (row, item) pairs that the request itself rules out."""
-    rows = row_ids(request.history)
-    given = tf.where(tf.gather(request.include_seen, rows), tf.int64.max, pair_keys(rows, request.history.values))
-    keys = tf.concat([given, pair_keys(row_ids(request.deny), request.deny.values), [tf.int64.max]], 0)
-    return tf.math.top_k(keys, tf.size(keys)).values[::-1]
+def _members(eligible: Eligible) -> tf.Tensor:
+    """The items themselves, or one `NO_ITEM` if there are none."""
+    places = tf.where(tf.concat([[eligible.size == 0], eligible.flags[1:]], 0))
+    return tf.cast(places[:, 0], tf.int32) - 1
 
 
 def _best_first(items: tf.Tensor, scores: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -1,7 +1,8 @@
 """The one scoring path: evaluation, Python, the SavedModel and the servers all call it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,17 +12,23 @@ from scipy import sparse
 
 from tdar_tf.errors import InputError
 from tdar_tf.retrieval import contract
+from tdar_tf.retrieval.attributes import Attributes
 from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.histories import is_stranger
 from tdar_tf.retrieval.ids import IdTable
 from tdar_tf.retrieval.limits import within_limits
-from tdar_tf.retrieval.query import FOR_PERSON, LIKE_THIS, NO_ITEM, NOBODY, Query
+from tdar_tf.retrieval.query import BOUGHT_WITH, FOR_PERSON, LIKE_THIS, NO_ITEM, NOBODY, Query
 from tdar_tf.retrieval.ranking import Request, TopK, finite
 from tdar_tf.retrieval.scorer import Scorer
-from tdar_tf.retrieval.tables import first_values, keep_values, ragged
-from tdar_tf.retrieval.tokenize import tokenize
+from tdar_tf.retrieval.slots import Rules, fill_slots, only_seen
+from tdar_tf.retrieval.spellings import Spellings
+from tdar_tf.retrieval.tables import chosen_rows, joined_rows, keep_values, ragged, stored, take
 
 Tensors = dict[str, tf.Tensor]
+Tables = TypeVar("Tables", bound=tf.Module)
+
+# A reason may call an item a bestseller if it is among this many, or in the top tenth.
+BESTSELLERS = 100
 
 
 class Recommender(tf.Module):
@@ -54,30 +61,57 @@ class Recommender(tf.Module):
         self.scorer, self.catalogue, self.repeats, self.k = scorer, catalogue, repeats, k
         self.top_k = TopK(scorer, catalogue, _availability(catalogue, available))
         self.users, self.items, self.words = map(IdTable, (catalogue.user_ids, catalogue.item_ids, catalogue.words))
+        self.bestsellers = stored(_bestsellers(catalogue.selling), tf.bool)
         # Tokenising is a large graph, so the signatures share one trace of it.
         self._word_ids = tf.function(
             self._find_words, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
         )
         self._traced: dict[str, Callable[..., Tensors]] = {}
 
+    @cached_property
+    def spellings(self) -> Spellings:
+        return self._tracked("_spellings", lambda: Spellings(self.catalogue))
+
+    @cached_property
+    def attributes(self) -> Attributes:
+        return self._tracked("_attributes", lambda: Attributes(self.catalogue.all_attributes()))
+
+    def _tracked(self, name: str, build: Callable[[], Tables]) -> Tables:
+        """Tables that few requests need are built by the first trace that reads them, outside its graph."""
+        with tf.init_scope():
+            tables = build()
+        setattr(self, name, tables)
+        return tables
+
     def for_export(self, k: int = contract.DEFAULT_K, available: Sequence[str] | None = None) -> "Recommender":
         """The same model with another default length and list of available items."""
         return Recommender(self.scorer, self.catalogue, repeats=self.repeats, k=k, available=available)
 
     def top_items(
-        self, user_rows: ArrayLike, k: int, also_exclude: sparse.csr_array | None = None
+        self,
+        user_rows: ArrayLike,
+        k: int,
+        also_exclude: sparse.csr_array | None = None,
+        *,
+        only: NDArray[np.int32] | None = None,
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-        """Items and scores `[users, k]`, with `NO_ITEM` where a list runs out. `also_exclude` has every user's row."""
+        """Items and scores `[users, k]`, with `NO_ITEM` where a list runs out.
+
+        `also_exclude` has every user's row, and `only` names the items to choose among.
+        """
         users = np.asarray(user_rows, np.int32)
         items, scores = np.empty((len(users), k), np.int32), np.empty((len(users), k), np.float32)
         for start in range(0, len(users), contract.MAX_BATCH):
             rows = slice(start, start + contract.MAX_BATCH)
-            request = self._plain_request(tf.constant(users[rows]), k)
+            request, size = self._plain_request(tf.constant(users[rows]), k), len(users[rows])
             if also_exclude is not None:
                 denied = also_exclude[users[rows]]
                 values, splits = denied.indices.astype(np.int32), denied.indptr.astype(np.int64)
                 request = request._replace(deny=ragged(values, splits))
-            items[rows], scores[rows], _ = self.top_k.rank(request)
+            if only is not None:
+                allow = ragged(np.tile(only, size), np.arange(size + 1, dtype=np.int64) * len(only))
+                request = request._replace(allow=allow, listed=tf.fill([size], True))
+            items[rows], scores[rows], _ = self.top_k.rank(request, self.top_k.eligible())
         return items, scores
 
     def signatures(self) -> dict[str, Any]:
@@ -113,26 +147,29 @@ class Recommender(tf.Module):
         items, scores, fallback = self._ranked(self._plain_request(self.users.find(user_id), self.k))
         return tf.reshape(items, [-1, self.k]), tf.reshape(scores, [-1, self.k]), fallback
 
-    def _recommend(
-        self, user_id: tf.Tensor, text: tf.Tensor, k: tf.Tensor, include_seen: tf.Tensor, **lists: tf.Tensor
-    ) -> tuple[tf.Tensor, ...]:
-        request = Request(
-            user=self.users.find(user_id),
-            words=self._word_ids(text),
-            listed=tf.not_equal(lists["allow"], ""),
-            k=tf.where(k > 0, k, self.k),
-            include_seen=include_seen | self.repeats,
-            purpose=tf.fill(tf.shape(k), FOR_PERSON),
-            **{name: self._item_lists(joined) for name, joined in lists.items()},
-        )
-        return self._ranked(request)
+    def _recommend(self, include_seen: tf.Tensor, **inputs: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        return self._ranked(self._request(include_seen | self.repeats, **inputs))
 
     def _similar(self, item_id: tf.Tensor, k: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        items = self.items.find(item_id)
+        items, shape = self.items.find(item_id), tf.shape(k)
         history = keep_values(ragged(items, tf.range(tf.size(items, tf.int64) + 1)), items >= 0)
-        request = self._plain_request(tf.fill(tf.shape(items), NOBODY), self.k)
-        request = request._replace(include_seen=tf.fill(tf.shape(k), False), purpose=tf.fill(tf.shape(k), LIKE_THIS))
-        return self._ranked(request._replace(history=history, k=tf.where(k > 0, k, self.k)))
+        request = self._plain_request(tf.fill(shape, NOBODY), self.k)
+        return self._ranked(request._replace(history=history, k=self._length(k), purpose=tf.fill(shape, LIKE_THIS)))
+
+    def _slot(self, like: tf.Tensor, basket: tf.Tensor, seen: tf.Tensor, **inputs: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        rules = Rules(*(inputs.pop(name) for name in Rules._fields))
+        request = self._request(tf.where(seen == "", self.repeats, seen != "exclude"), **inputs)
+        request = only_seen(self.top_k, request, seen == "only")
+        purpose = tf.where(like != "", LIKE_THIS, tf.where(basket != "", BOUGHT_WITH, FOR_PERSON))
+        personal = purpose == FOR_PERSON
+        # In a list about some items, the person's own history only hides.
+        request = request._replace(
+            purpose=purpose,
+            history=joined_rows(chosen_rows(request.history, personal), self._item_lists(like + basket)),
+            deny=joined_rows(request.deny, chosen_rows(request.history, ~personal & ~request.include_seen)),
+        )
+        items, scores, fallback = fill_slots(self.top_k, self.attributes, request, rules)
+        return self.items.name(items), scores, fallback
 
     def _score(self, user_id: tf.Tensor, item_id: tf.Tensor) -> tuple[tf.Tensor, ...]:
         query = self._person(user_id, _empty_lists(user_id), _empty_lists(user_id))
@@ -144,11 +181,12 @@ class Recommender(tf.Module):
     def _explain(self, item_id: tf.Tensor, **person: tf.Tensor) -> tuple[tf.Tensor, ...]:
         query = self._query(**person)
         items, available = self._pair_items(item_id)
-        words = self.scorer.shared_words(query, items, contract.REASON_WORDS)[:, 0]
-        because = self.scorer.strongest_item(query, items)[:, 0]
         explained = available & ~is_stranger(query)
-        words = self.words.name(tf.where(explained[:, None], words, -1))
-        return words, self.items.name(tf.where(explained, because, NO_ITEM))
+        words = tf.where(explained[:, None], self.scorer.shared_words(query, items, contract.REASON_WORDS)[:, 0], -1)
+        because = tf.where(explained, self.scorer.strongest_item(query, items)[:, 0], NO_ITEM)
+        by_text = (query.words.row_lengths() > 0) & ((words[:, 0] >= 0) | (query.items.row_lengths() == 0))
+        bestseller = available & (because == NO_ITEM) & ~by_text & take(self.bestsellers, items[:, 0])
+        return self.words.name(tf.where(bestseller[:, None], -1, words)), self.items.name(because), bestseller
 
     def _user_vector(self, **person: tf.Tensor) -> tuple[tf.Tensor, ...]:
         query = self._query(**person)
@@ -160,8 +198,24 @@ class Recommender(tf.Module):
         return tf.where(available[:, None], self.scorer.item_vectors(items[:, 0]), 0.0), available
 
     def _ranked(self, request: Request) -> tuple[tf.Tensor, ...]:
-        items, scores, fallback = self.top_k.rank(request)
+        items, scores, fallback = self.top_k.rank(request, self.top_k.eligible())
         return self.items.name(items), scores, fallback
+
+    def _request(
+        self, include_seen: tf.Tensor, user_id: tf.Tensor, text: tf.Tensor, k: tf.Tensor, **lists: tf.Tensor
+    ) -> Request:
+        return Request(
+            user=self.users.find(user_id),
+            words=self._word_ids(text),
+            listed=tf.not_equal(lists["allow"], ""),
+            k=self._length(k),
+            include_seen=include_seen,
+            purpose=tf.fill(tf.shape(k), FOR_PERSON),
+            **{name: self._item_lists(joined) for name, joined in lists.items()},
+        )
+
+    def _length(self, k: tf.Tensor) -> tf.Tensor:
+        return tf.where(k > 0, k, self.k)
 
     def _plain_request(self, user: tf.Tensor, k: int) -> Request:
         empty, shape = _empty_lists(user), tf.shape(user)
@@ -187,11 +241,16 @@ class Recommender(tf.Module):
         return self.items.find_known(ragged(names, splits))
 
     def _find_words(self, text: tf.Tensor) -> tf.RaggedTensor:
-        return first_values(self.words.find_known(tokenize(text)), contract.MAX_WORDS)
+        return self.spellings.find(text)
 
 
 def _empty_lists(rows: tf.Tensor) -> tf.RaggedTensor:
     return ragged(tf.zeros([0], tf.int32), tf.zeros([tf.size(rows) + 1], tf.int64))
+
+
+def _bestsellers(selling: NDArray[np.float32]) -> NDArray[np.bool_]:
+    ranks = np.argsort(np.argsort(-selling, kind="stable"))
+    return (ranks < max(BESTSELLERS, len(selling) // 10)) & (selling > 0)
 
 
 def _availability(catalogue: Catalogue, available: Sequence[str] | None) -> NDArray[np.bool_]:

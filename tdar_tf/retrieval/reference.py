@@ -4,10 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from tdar_tf.retrieval import contract
 
+_LIST = f"{contract.MAX_LIST:,} lines and {contract.MAX_LIST_BYTES:,} bytes a row"
 _LIMITS = {
     "rows in a batch": f"{contract.MAX_BATCH:,}",
     "`k`": f"{contract.MAX_K:,}",
-    "`history`, `allow` and `deny`, each": f"{contract.MAX_LIST:,} lines and {contract.MAX_LIST_BYTES:,} bytes a row",
+    "`k` with `cap` or `variety`": f"{contract.MAX_VARIED_K:,}",
+    "`where`": f"{contract.MAX_TEXT_BYTES:,} bytes a row",
+    "`history`, `like`, `basket`, `allow` and `deny`, each": _LIST,
     "`text`": f"{contract.MAX_TEXT_BYTES:,} bytes a row, of which the first {contract.MAX_WORDS} known words count",
 }
 

@@ -54,6 +54,22 @@ def keep_values(lists: tf.RaggedTensor, mask: tf.Tensor) -> tf.RaggedTensor:
     return keep_positions(lists, tf.reshape(tf.where(mask), [-1]))
 
 
+def chosen_rows(lists: tf.RaggedTensor, mask: tf.Tensor) -> tf.RaggedTensor:
+    """The same lists, emptied where the `[B]` `mask` is false."""
+    return keep_values(lists, tf.gather(mask, row_ids(lists)))
+
+
+def joined_rows(first: tf.RaggedTensor, second: tf.RaggedTensor, cap: int | None = None) -> tf.RaggedTensor:
+    """Each row of `first` and then of `second`, up to `cap` values."""
+    lengths = [first.row_lengths(), second.row_lengths()]
+    if cap is not None:
+        head = tf.minimum(lengths[0], cap)
+        lengths = [head, tf.minimum(lengths[1], cap - head)]
+    starts = tf.stack([first.row_starts(), second.row_starts() + tf.size(first.values, tf.int64)], axis=1)
+    splits, positions = spans(tf.reshape(starts, [-1]), tf.reshape(tf.stack(lengths, axis=1), [-1]))
+    return ragged(tf.gather(tf.concat([first.values, second.values], 0), positions), splits[::2])
+
+
 def keep_positions(lists: tf.RaggedTensor, positions: tf.Tensor) -> tf.RaggedTensor:
     """The same rows with only the values at these ascending int64 positions."""
     splits = tf.searchsorted(positions, lists.row_splits, out_type=tf.int64)
@@ -70,6 +86,15 @@ def distinct(lists: tf.RaggedTensor) -> tf.RaggedTensor:
     keys, groups = tf.unique(pair_keys(row_ids(lists), lists.values))
     firsts = tf.math.unsorted_segment_min(tf.range(tf.size(groups, tf.int64)), groups, tf.size(keys))
     return keep_positions(lists, firsts)
+
+
+def holds(lists: tf.RaggedTensor, rows: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+    """Whether each of the `values` is in its row of `lists`. `rows` broadcasts to their shape."""
+    own, sought = pair_keys(row_ids(lists), lists.values), tf.reshape(pair_keys(rows, values), [-1])
+    # Unique numbers keys in the order in which it first meets them.
+    _, groups = tf.unique(tf.concat([own, sought], 0))
+    own_groups, sought_groups = tf.split(groups, [tf.size(own), -1])
+    return tf.reshape(sought_groups <= tf.reduce_max(own_groups), tf.shape(values))
 
 
 def find(sorted_keys: tf.Tensor, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -105,6 +130,12 @@ class RaggedTable(tf.Module):
         super().__init__()
         self.values = stored(values, tf.int32)
         self.row_splits = stored(row_splits, tf.int64)
+
+    @classmethod
+    def of_pairs(cls, rows: ArrayLike, values: ArrayLike, row_count: int) -> "RaggedTable":
+        """Each value in its row, in the order given."""
+        lengths = np.bincount(np.asarray(rows, np.int64), minlength=row_count)
+        return cls(np.asarray(values)[np.argsort(rows, kind="stable")], np.append(0, lengths.cumsum()))
 
     def rows(self, indices: tf.Tensor, cap: int | None = None) -> tf.RaggedTensor:
         """The first `cap` values of each of these rows."""

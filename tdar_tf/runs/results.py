@@ -19,6 +19,7 @@ from tdar_tf.evaluation.rules import Sales, sales_rows
 from tdar_tf.presets import write_settings
 from tdar_tf.recipes.fitted import Fitted
 from tdar_tf.retrieval.calibration import calibrate
+from tdar_tf.retrieval.recency import choose_half_life
 from tdar_tf.retrieval.recommender import Recommender
 from tdar_tf.runs.figures import AGAINST_CONTROL, Standing, method_lines, repeat_lines, scores
 from tdar_tf.runs.fits import Fits
@@ -41,9 +42,10 @@ def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fi
     write_settings(settings, draft / "config.yaml")
     save_domain(split.validation, draft / "held_out" / "validation")
     save_domain(split.test, draft / "held_out" / "test")
-    evaluated, recall = _save(selected, split.train, settings, draft / "models" / "evaluated")
+    half_life = choose_half_life(split.train, split.validation)
+    evaluated, recall = _save(selected, split.train, settings, half_life, draft / "models" / "evaluated")
     if fits.refitted:
-        _, recall = _save(fits.refitted, inputs.target, settings, draft / "models" / "served")
+        _, recall = _save(fits.refitted, inputs.target, settings, half_life, draft / "models" / "served")
 
     logger.info("Measuring the model and the simple rules on the test rows")
     standing = _standing(evaluated, inputs, settings, fits)
@@ -61,6 +63,7 @@ def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fi
         "refit": settings.refit,
         "repeats": settings.repeats,
         "index_recall": recall,
+        "bestseller_half_life": half_life,
         "choices": selected.choices,
         "latest_time": inputs.target.reviews["time"].max(),
         "data": {domain: summary.model_dump() for domain, summary in inputs.summaries.items()},
@@ -87,16 +90,20 @@ def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fi
         write_projector(draft / "logs", selected.after, settings.seed)
 
 
-def _save(fitted: Fitted, rows: Domain, settings: Settings, folder: Path) -> tuple[Recommender, float | None]:
-    recommender, recall = _indexed(fitted, rows, settings)
+def _save(
+    fitted: Fitted, rows: Domain, settings: Settings, half_life: float | None, folder: Path
+) -> tuple[Recommender, float | None]:
+    recommender, recall = _indexed(fitted, rows, settings, half_life)
     save_model(recommender, folder)
     sales_rows(rows).write_parquet(folder / SALES)
     return recommender, recall
 
 
-def _indexed(fitted: Fitted, rows: Domain, settings: Settings) -> tuple[Recommender, float | None]:
+def _indexed(
+    fitted: Fitted, rows: Domain, settings: Settings, half_life: float | None
+) -> tuple[Recommender, float | None]:
     """The model as it would be served, and its recall against exact search if the catalogue needs an index."""
-    recommender = replace(fitted, scorer=fitted.scorer.indexed(settings.seed)).recommender(rows, settings)
+    recommender = replace(fitted, scorer=fitted.scorer.indexed(settings.seed)).recommender(rows, settings, half_life)
     return recommender, calibrate(recommender, recommender.scorer.index, settings.seed)
 
 
@@ -107,7 +114,8 @@ def _standing(evaluated: Recommender, inputs: Inputs, settings: Settings, fits: 
     question = Question.of(sales.liked, test, hidden, SHORT_CUTOFFS, settings.test_users, settings.seed)
     models = {fits.selected.model: question.ask(evaluated)}
     if fits.control and fits.selected.source_used:
-        models[f"{fits.control.model}, no source"] = question.ask(_indexed(fits.control, train, settings)[0])
+        control, _ = _indexed(fits.control, train, settings, evaluated.catalogue.half_life)
+        models[f"{fits.control.model}, no source"] = question.ask(control)
     return Standing(models, {rule: sales.answer(rule, question) for rule in sales.tuned(validation)})
 
 
@@ -130,6 +138,8 @@ def _serving_lines(metrics: dict[str, Any]) -> list[str]:
         if metrics["refit"]
         else "The served model is the evaluated one: it learned from the training rows alone."
     ]
+    if days := metrics["bestseller_half_life"]:
+        lines.append(f"Strangers get what sells now: a sale counts half after {days} day{'s' * (days > 1)}.")
     if (recall := metrics["index_recall"]) is not None:
         lines.append(f"It searches by an index, whose recall@10 against exact search is {recall:.3f}.")
     return lines

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
@@ -13,8 +14,8 @@ from tdar_tf.errors import InputError
 from tdar_tf.export.versions import check_base
 from tdar_tf.presets import load_settings
 from tdar_tf.retrieval import frames
-from tdar_tf.retrieval.contract import DEFAULT_K, check_k
-from tdar_tf.retrieval.frames import Ids
+from tdar_tf.retrieval.contract import DEFAULT_AUDIENCE, DEFAULT_K, check_k
+from tdar_tf.retrieval.frames import Filters, Ids, Lists
 from tdar_tf.runs.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -45,6 +46,10 @@ class Run:
         self.metrics = stored.figures()
         self.summary: list[str] = self.metrics.pop("summary")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A run pickles as its folder, so another process opens the models for itself."""
+        return Run, (self._stored, dict(self._custom_objects))
+
     @cached_property
     def settings(self) -> Settings:
         """The resolved settings. Serving reads none of them, so a run outlives a change to the recipe's."""
@@ -58,42 +63,55 @@ class Run:
 
     @cached_property
     def served(self) -> "Recommender":
-        """The model refitted on all rows, or the evaluated one where the recipe does not refit."""
-        return self._model("models/served") if self.metrics["refit"] else self.evaluated
+        """The model refitted on all rows, or else the evaluated one, told to hide its users' held-out items too."""
+        if self.metrics["refit"]:
+            return self._model("models/served")
+        from tdar_tf.retrieval.recommender import Recommender
+        from tdar_tf.runs.evaluating import Records
+
+        model = self.evaluated
+        return Recommender(
+            model.scorer, model.catalogue.hiding(*Records(self, self._stored).held_out), repeats=model.repeats
+        )
 
     def recommend(
         self,
         users: Ids | None = None,
         k: int = DEFAULT_K,
         *,
-        history: Ids | None = None,
+        history: Lists | None = None,
         text: str = "",
-        allow: Ids | None = None,
-        deny: Ids | None = None,
         include_seen: bool = False,
         reasons: bool = False,
+        **filters: Unpack[Filters],
     ) -> pl.DataFrame:
-        """`user_id, rank, item_id, score`, then `fallback`, any `title`, and with `reasons` the `words` and `because`.
+        """`user_id, rank, item_id, score, fallback`, any `title`, and with `reasons` the `words, because, bestseller`.
 
         With no `users`, `history` and `text` describe one visitor. With them, `history` is their fresh items.
+        `history`, `allow` and `deny` take one list for all users, or a dict with a list for each.
         """
         check_k(k)
         return frames.recommend(
-            self.served,
-            users,
-            k=k,
-            history=history,
-            text=text,
-            allow=allow,
-            deny=deny,
-            include_seen=include_seen,
-            reasons=reasons,
+            self.served, users, k=k, history=history, text=text, include_seen=include_seen, reasons=reasons, **filters
         )
 
-    def similar(self, items: Ids, k: int = DEFAULT_K) -> pl.DataFrame:
-        """`query_id, rank, item_id, score, fallback`: the items most like each of `items`."""
+    def similar(self, items: Ids, k: int = DEFAULT_K, *, user: str = "", **filters: Unpack[Filters]) -> pl.DataFrame:
+        """`query_id, rank, item_id, score, fallback`: the items most like each of `items`, less what `user` has."""
         check_k(k)
-        return frames.similar(self.served, items, k)
+        return frames.similar(self.served, items, k, user=user, **filters)
+
+    def bought_with(
+        self, basket: Ids | Mapping[str, Ids], k: int = DEFAULT_K, *, user: str = "", **filters: Unpack[Filters]
+    ) -> pl.DataFrame:
+        """The columns of `similar`: what goes with one basket, or with each of a dict of baskets."""
+        check_k(k)
+        return frames.bought_with(self.served, basket, k, user=user, **filters)
+
+    def audience(self, items: Ids, k: int = DEFAULT_AUDIENCE) -> pl.DataFrame:
+        """`item_id, rank, user_id, score`: the `k` users most likely to want each of `items`."""
+        if not isinstance(k, Integral) or k < 1:
+            raise InputError(f"k must be a whole number from 1 up, but is {k!r}.")
+        return frames.audience(self.served, items, k)
 
     def score(self, users: Ids, items: Ids) -> pl.DataFrame:
         """`user_id, item_id, score, fallback` for each pair."""

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -26,9 +28,11 @@ def test_popularity_counts_only_likes(catalogue):
 
 
 def test_a_saved_catalogue_is_the_same_in_a_folder_named_like_a_glob(catalogue, tmp_path):
+    catalogue = replace(catalogue, attributes=pl.DataFrame({"brand": list("xyxyz")}), half_life=7)
     catalogue.save(tmp_path / "run[1]")
     loaded = Catalogue.load(tmp_path / "run[1]")
-    assert all(value.equals(getattr(loaded, name)) for name, value in vars(catalogue).items())
+    for name, value in vars(catalogue).items():
+        assert getattr(value, "equals", value.__eq__)(getattr(loaded, name)) is True
 
 
 def test_an_item_bought_again_moves_to_the_front_of_the_history():

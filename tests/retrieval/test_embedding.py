@@ -40,7 +40,7 @@ def test_a_known_users_fresh_items_count_at_once_and_old_ones_do_not_count_twice
     ("person", "item", "words", "because"),
     [
         ({"user_id": user_id(0)}, 1, [b"blues", b"great"], 0),
-        ({"user_id": user_id(0)}, 5, [b"great"], 0),
+        ({"user_id": user_id(0)}, 5, [b"great"], None),
         ({"user_id": user_id(1), "history": item_list([1, 9])}, 10, [b"great", b"jazz"], 9),
         ({"text": "metal jazz"}, 5, [b"metal"], None),
         ({"user_id": "nobody"}, 1, [], None),
@@ -51,6 +51,13 @@ def test_reasons_follow_the_models_weights(tastes, person, item, words, because)
     answer = ask(tastes, "explain", item_id=item_id(item), **person)
     assert [word for word in answer["words"][0] if word] == words
     assert answer["because"][0].decode() == ("" if because is None else item_id(because))
+
+
+def test_a_bestseller_is_called_one_only_if_it_sells_and_nothing_else_speaks_for_it(tastes):
+    users, items = [user_id(0), user_id(0), user_id(0), "", "", ""], map(item_id, [4, 5, 0, 4, 5, 4])
+    answer = ask(tastes, "explain", user_id=users, item_id=list(items), text=[""] * 5 + ["metal"])
+    assert answer["bestseller"].tolist() == [True, False, False, True, False, False]
+    assert not any(answer["words"][0])
 
 
 def test_a_saved_scorer_holds_the_same_tables(tastes, tmp_path):
@@ -90,5 +97,14 @@ def test_any_interaction_layer_ranks_in_bounded_chunks_and_serves_visitors(monke
 
     scores = users @ items[:, ::-1].T
     assert recommender.top_items(range(8), 5)[0].tolist() == [best(scores[user], ~seen[user], 5) for user in range(8)]
-    assert listed(ask(recommender, "similar", item_id=item_id(7))) == best(items @ items[7], np.arange(100) != 7, 10)
+    answer = ask(
+        recommender,
+        "slot",
+        like=[item_id(7), "", item_id(7)],
+        basket=["", item_id(7), ""],
+        allow=["", "", item_list(range(100))],
+    )
+    cosines, others = items @ items[7] / np.linalg.norm(items, axis=1), np.arange(100) != 7
+    assert listed(answer, 0) == listed(answer, 2) == best(cosines, others, 10)
+    assert listed(answer, 1) == best(items @ items[7], others, 10) != listed(answer, 0)
     assert scorer.indexed() is scorer

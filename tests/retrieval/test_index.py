@@ -5,7 +5,7 @@ import tensorflow as tf
 from benchmarks.factors import factorise, interactions
 from tdar_tf.layers.tfrs import load_tfrs
 from tdar_tf.retrieval import index as index_module
-from tdar_tf.retrieval.calibration import MIN_RECALL, calibrate
+from tdar_tf.retrieval.calibration import calibrate
 from tdar_tf.retrieval.embedding import EmbeddingScorer
 from tdar_tf.retrieval.index import ExactIndex, PartitionedIndex, build_index, load_index
 from tdar_tf.retrieval.partition import partition
@@ -79,9 +79,25 @@ def calibrated(users, items, seen):
 def test_calibration_keeps_recall_while_skipping_most_of_a_long_tail():
     liked = interactions(users=1500, items=index_module.PARTITION_FROM, pairs=40_000)
     reported, recall, share = calibrated(*factorise(liked, 16), liked.astype(bool).toarray())
-    assert min(reported, recall) >= MIN_RECALL
+    assert min(reported, recall) >= 0.98
     assert reported == pytest.approx(recall, abs=0.01)
     assert share < 1 / index_module.PROBING_COST
+
+
+def test_the_reported_recall_has_no_say_in_the_tuning(partitioned):
+    class Unlucky:
+        """Only the first sample that it is asked to search approximately gets the exact lists."""
+
+        catalogue, lucky = catalogue_of(np.eye(20, dtype=bool)), None
+
+        def top_items(self, users, k):
+            exact = index.probes.numpy() == index.block_count
+            if not exact and self.lucky is None:
+                self.lucky = set(users)
+            return np.tile(np.arange(k) + (0 if exact or set(users) == self.lucky else k // 2), (len(users), 1)), None
+
+    index = PartitionedIndex(ITEMS, partitioned.items.numpy())
+    assert calibrate(Unlucky(), index) == 0.5
 
 
 def test_vectors_with_no_structure_stay_exact(monkeypatch):

@@ -23,6 +23,13 @@ ROWS = {
     "deny": [item_list([1]), "", "", item_list([5, 6])],
     "k": [2, 0, 7, 1000],
     "include_seen": [False, True, False, True],
+    "like": ["", item_list([1, 2]), "", ""],
+    "basket": ["", "", item_list([3]), ""],
+    "where": ["new=true", "", "", "new=true\nnew=false"],
+    "seen": ["", "exclude", "include", "only"],
+    "cap_by": ["", "new", "", ""],
+    "cap": [0, 2, 0, 0],
+    "variety": [0.5, 0, 0.9, 0],
 }
 
 
@@ -108,6 +115,33 @@ def test_the_saved_graph_enforces_each_limit(reloaded, values, message):
     with pytest.raises(tf.errors.InvalidArgumentError) as refused:
         call(reloaded, "recommend", **values)
     assert contract.refusal(refused.value.message).startswith(message)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"like": "a", "basket": "b"}, "A row may have like or basket"),
+        ({"seen": "never"}, "seen must be empty or one of"),
+        ({"cap": 2}, "cap must be from 1 up with cap_by"),
+        ({"cap_by": "new"}, "cap must be from 1 up with cap_by"),
+        ({"variety": np.nan}, "variety must be from 0 to 1"),
+        ({"variety": 0.5, "k": contract.MAX_VARIED_K + 1}, "k may be at most 100"),
+        ({"where": "a" * (contract.MAX_TEXT_BYTES + 1)}, "where may hold at most"),
+        ({"basket": "a\r" * contract.MAX_LIST}, "basket may hold at most"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_saved_graph_refuses_a_slot_that_makes_no_sense(reloaded, values, message):
+    with pytest.raises(tf.errors.InvalidArgumentError) as refused:
+        call(reloaded, "slot", **values)
+    assert contract.refusal(refused.value.message).startswith(message)
+
+
+@pytest.mark.parametrize("name", ["history", "like", "basket", "allow", "deny", "where"])
+def test_crlf_line_ends_mean_what_they_say(reloaded, name):
+    lines = "new=true\n" if name == "where" else item_list([1, 2]) + "\n"
+    answer = call(reloaded, "slot", user_id=user_id(0), **{name: [lines, lines.replace("\n", "\r\n"), ""]}, k=12)
+    assert listed(answer, 0) == listed(answer, 1) != listed(answer, 2)
 
 
 def test_inputs_of_different_lengths_are_refused(tastes):
