@@ -1,6 +1,7 @@
 """Which column plays which role."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
@@ -138,10 +139,9 @@ class Layout:
 
     def refusal(self, cause: str, role: str, names: Sequence[str]) -> InputError:
         if any(map(_POSITION.search, names)):
-            fix = (
-                f"Name the columns by position, such as --user-column 1 --item-column 2, or {option(f'{role}_column')}"
-            )
-            return InputError(f"{cause}. The file has no header. {'Add one' if self.is_of_items else fix}.")
+            example = ", such as --user-column 1 --item-column 2" if role in self.required else ""
+            fix = "Add one" if self.is_of_items else f"Name it by position with {option(f'{role}_column')}{example}"
+            return InputError(f"{cause}. The file has no header. {fix}.")
         listed = ", ".join(f"{name!r:.40}" for name in names[:40] if name) or "none"
         fix = f"Name it with {option(f'{role}_column')}"
         if self.is_of_items or role == "split":
@@ -196,4 +196,4 @@ def bare(name: str) -> str:
 
 @lru_cache(4096)
 def plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", bare(name).casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", bare(name)).casefold())

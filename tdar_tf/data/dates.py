@@ -72,10 +72,13 @@ def is_placeholder(cells: pl.Series) -> pl.Series:
 
 
 def _commonest_spellings(cells: pl.Series) -> pl.Series:
-    """Unix seconds and ISO moments, which large logs have, without the cost of the patterns."""
+    """Unix times and ISO moments, which large logs have, without the cost of the patterns."""
     number = cells.cast(pl.Int64, strict=False)
-    seconds = pl.select(pl.when(number.is_between(10**8, 19 * 10**8)).then(number)).to_series()
-    for format_ in "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%.fZ":
+    from_milliseconds = pl.when(number.is_between(10**12, 4 * 10**12)).then(number // 1000)
+    seconds = pl.select(
+        pl.when(number.is_between(10**8, 19 * 10**8)).then(number).otherwise(from_milliseconds)
+    ).to_series()
+    for format_ in (f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in " T" for zone in ("", "Z", "%z", " %z")):
         if (
             seconds.count() < cells.count()
             and cells.drop_nulls().head(100).str.to_datetime(format_, strict=False).count()
@@ -86,7 +89,7 @@ def _commonest_spellings(cells: pl.Series) -> pl.Series:
 
 
 def _plausible(seconds: pl.Series) -> pl.Series:
-    return pl.select(pl.when(seconds.is_between(*_PLAUSIBLE) & (seconds != 0)).then(seconds)).to_series()
+    return pl.select(pl.when(seconds.is_between(*_PLAUSIBLE) & (seconds.abs() >= _DAY)).then(seconds)).to_series()
 
 
 def _number(cells: pl.Series) -> pl.Series:

@@ -79,14 +79,15 @@ def _scale(ratings: pl.Series, cells: pl.Series) -> Scale | None:
     if (ratings.filter(~marks).abs() <= 10).all() and not marks.all():
         ratings = ratings.filter(~marks)
     # A rare slip, such as 55 for 5, must not stretch the scale.
-    high, low = ratings.quantile(0.99, "higher") or 0, ratings.quantile(0.01, "lower") or 0
+    positive = ratings.filter(ratings > 0)
+    high, low = positive.quantile(0.99, "higher") or 0, ratings.quantile(0.01, "lower") or 0
     tops = (1, 2, 3, 4, 5, 7, 10, 20, 100) if len(ratings) >= _ENOUGH_TO_REACH_THE_TOP else (1, 5, 10, 100)
     if high <= 5 and (ratings == 5).any():
         high = 5
     top = next((top for top in tops if high <= top), math.inf)
-    if top > 10 and (ratings.filter(ratings > 0).quantile(0.5) or 0) <= top * 2 / 5:
+    if top > 10 and (positive.quantile(0.5) or 0) <= top * 2 / 5:
         return None
-    if low < 0 and low >= -top and (low != -1 or top == 1) and high > 0:
+    if high and ((ratings == -1).any() if top == 1 else -top <= low <= -high / 2 and low != -1):
         return Scale(-top, top, has_bottom=True)
     return Scale(0, top, has_bottom=top == 1 and high > 0)
 

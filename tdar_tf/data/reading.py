@@ -91,7 +91,7 @@ def _usable(rows: pl.DataFrame, dropped: Counter[str]) -> pl.DataFrame:
         "piece of a broken line": pl.col("is_fragment"),
         "blank user id": pl.col("user").is_null(),
         "blank item id": pl.col("item").is_null(),
-        "an event to ignore": pl.col("event").eq_missing("ignore"),
+        "a blank event, or one to ignore": pl.col("event").eq_missing("ignore"),
     }.items():
         dropped[cause] = rows.select(is_dropped.sum()).item()
         if dropped[cause]:

@@ -15,7 +15,8 @@ from tdar_tf.data.frames import cell_text, filled_in
 from tdar_tf.data.streams import BYTE_ORDER_MARK, open_text
 from tdar_tf.errors import InputError
 
-JSON_START = re.compile(r"""\s*(\{\s*["'}]|\[\s*[{\]])""")
+# A comment or a fence above the records must not make them pass for CSV.
+JSON_START = re.compile(r"""\s*((#|//|```).*\n\s*)?(\{\s*["'}]|\[\s*[{\]])""")
 
 Record = dict[str, Any]
 

@@ -71,12 +71,16 @@ class _Table:
     def typed(self) -> pl.DataFrame:
         ratings, events = self._given("rating"), parse_events(self._given("event"), self.settings.events)
         liked = liked_ratings(self._numbers("rating"), ratings, self.settings, self.rules)
+        quantity = self._numbers("quantity").cast(pl.Float32)
+        if events.count():  # Among events, a row that says nothing of itself is no purchase.
+            says_nothing = events.is_null() & liked.is_null() & quantity.is_null() & ~self.cells["has_text"]
+            events = events.scatter(says_nothing.arg_true(), "ignore")
         self.rules["are dislikes: seen, but not liked"] += int((events == "dislike").sum())
         rows = self.cells.select(
             *("user", "item", "text", "has_text", "unread", "index"),
             time=self._dates(),
             liked=pl.when(events == "dislike").then(False).otherwise(liked),
-            quantity=self._numbers("quantity").cast(pl.Float32),
+            quantity=quantity,
             event=events,
             split=_parse_splits(self._given("split")),
             is_fragment=self.is_fragment,

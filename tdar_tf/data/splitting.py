@@ -42,13 +42,7 @@ def split_domain(domain: Domain, settings: SplitSettings | None = None, seed: in
             f"The data is too small to split: it has {len(domain.pairs)} distinct (user, item) pairs, "
             f"and at least {FEWEST_PAIRS} are needed."
         )
-    method = _choose_method(domain, settings) if settings.method == "auto" else settings.method
-    if method == "column":
-        parts = _by_column(domain, settings, seed)
-    elif method == "time":
-        parts = _by_time(domain, settings)
-    else:
-        parts = _at_random(domain, settings, seed)
+    method, parts = _assign(domain, settings, seed)
     kept = np.full(len(parts), True) if repeats else parts == _first_parts(domain, parts)[domain.reviews["pair"]]
     undescribed = no_texts("description", domain.item_count)
     wordless = replace(domain.without_words(), descriptions=undescribed, attributes=pl.DataFrame(), views=NO_VIEWS)
@@ -79,18 +73,19 @@ def _training_views(domain: Domain, parts: PartOfReview, method: Method) -> pl.D
     return domain.views.filter(is_safe)
 
 
-def _choose_method(domain: Domain, settings: SplitSettings) -> Method:
-    """Dates decide if they can fill each held-out part to between half and twice its share."""
-    if domain.pairs["split"].is_not_null().any():
-        return "column"
-    if domain.pairs["time"].is_null().all():
-        return "random"
-    sizes = np.bincount(_first_parts(domain, _by_time(domain, settings)), minlength=len(PARTS))
-    filled = sizes[VALIDATION:] / _held_out_sizes(len(domain.pairs), settings)
-    if ((filled >= 0.5) & (filled <= 2)).all():
-        return "time"
-    logger.warning("The rows have too few different dates to hold out the latest, so the split is random.")
-    return "random"
+def _assign(domain: Domain, settings: SplitSettings, seed: int) -> tuple[Method, PartOfReview]:
+    """Under `auto`, dates decide if they can fill each held-out part to between half and twice its share."""
+    is_auto = settings.method == "auto"
+    if settings.method == "column" or (is_auto and domain.pairs["split"].count()):
+        return "column", _by_column(domain, settings, seed)
+    if settings.method == "time" or (is_auto and domain.pairs["time"].count()):
+        parts = _by_time(domain, settings)
+        sizes = np.bincount(_first_parts(domain, parts), minlength=len(PARTS))
+        filled = sizes[VALIDATION:] / _held_out_sizes(len(domain.pairs), settings)
+        if not is_auto or ((filled >= 0.5) & (filled <= 2)).all():
+            return "time", parts
+        logger.warning("The rows have too few different dates to hold out the latest, so the split is random.")
+    return "random", _at_random(domain, settings, seed)
 
 
 def _held_out_sizes(pairs: int, settings: SplitSettings) -> tuple[int, int]:
@@ -118,9 +113,10 @@ def _by_time(domain: Domain, settings: SplitSettings) -> PartOfReview:
     validation, test = _held_out_sizes(len(domain.pairs), settings)
     from_then_on = sizes[::-1].cumsum()[::-1]
     starts = [moments[np.abs(from_then_on - size).argmin()] for size in (validation + test, test)]
-    time = pl.col("time")
-    times = domain.reviews.select(time.fill_null(time.max().over("pair")).fill_null(moments[0] - 1))
-    return np.digitize(times["time"].to_numpy(), starts)
+    times, time = domain.reviews["time"], pl.col("time")
+    if times.has_nulls():
+        times = domain.reviews.select(time.fill_null(time.max().over("pair")).fill_null(moments[0] - 1))["time"]
+    return np.digitize(times.to_numpy(), starts)
 
 
 def _by_column(domain: Domain, settings: SplitSettings, seed: int) -> PartOfReview:

@@ -226,6 +226,7 @@ BAD_FILES = {
     "line 3 has a quote": b'user,item,text\na,b,c\nd,e,"open\nf,g,swallowed\n',
     "line 3 has a quote.*swallows": b'user,item,text\nu1,a,ok\nu2,b,"Best\nu3,c,fine\nu4,d,is 12"\n',
     "zip archive of 2 files": zipped(CSV, "items.csv"),
+    "Line 1 starts no.*exported": b'# exported\n{"user": 1, "item": 2}',
     "is a record": b'{"user": {"id": 1}, "item": 2}',
     "cut short": gzip.compress(LONG.encode())[:-20],
     "damaged": b"PAR1 and no more",

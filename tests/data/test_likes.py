@@ -26,6 +26,9 @@ def disliked(ratings, settings=None):
         ([20, 40, 60, 80, 100], [20, 40]),
         ([1, 2, 3] * 40, [1]),
         ([1, 1], []),
+        ([0] * 400 + [4, 5, 10], [4]),
+        ([1] * 400 + [-1], [-1]),
+        ([-2, 1, 3, 5], [1]),
         ([0, 1], [0]),
         ([-1, 1], [-1]),
         ([True, False], [False]),
@@ -84,8 +87,8 @@ def test_one_of_two_like_orders_is_returned():
 def test_views_are_no_pairs_unless_there_is_nothing_else():
     domain, summary = read(item=["a", "a", "b", "c"], event=["view", "transaction", "add_to_cart", "impression"])
     assert (domain.seen().toarray().tolist(), domain.views["item"].to_list()) == ([[1, 0]], [0, 1])
-    assert (summary.views, summary.only_viewed, summary.dropped) == (2, 1, {"an event to ignore": 1})
-    domain, _ = read(item=["a", "b"], event="view")
+    assert (summary.views, summary.only_viewed, summary.dropped) == (2, 1, {"a blank event, or one to ignore": 1})
+    domain, _ = read(item=["a", "b", "c"], event=["view", "ｖｉｅｗ", None])  # noqa: RUF001
     assert (domain.liked().sum(), len(domain.views)) == (2, 0)
 
 
