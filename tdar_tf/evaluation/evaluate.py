@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,13 +13,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from tdar_tf.errors import InputError
-from tdar_tf.evaluation.metrics import CUTOFFS, HEADLINE_CUTOFF, ranking_metrics
+from tdar_tf.evaluation.metrics import CUTOFFS, HEADLINE, HEADLINE_CUTOFF, ranking_metrics
 
 if TYPE_CHECKING:
     from tdar_tf.data.domain import Domain
     from tdar_tf.retrieval.recommender import Recommender
 
 MAX_USERS = 20_000
+# Every new item is scored for each sampled user, so many new items mean few users.
+NEW_ITEM_PAIRS = 100_000
+FEWEST_USERS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +144,24 @@ class Question:
             lists = np.hstack([lists, np.take_along_axis(rest, np.argsort(rest < 0, axis=1, kind="stable"), axis=1)])
         return self.mark(lists[:, :length])
 
+    def ask_among_new_items(self, recommender: Recommender) -> tuple[Evaluation, float] | None:
+        """Lists of only the items with no training row, and the NDCG@10 that a random order of those would score.
+
+        They are for a sample of the known users who chose such an item. None means that there is too little to rank.
+        """
+        new = np.flatnonzero(self._item_counts == 0).astype(np.int32)
+        chose = np.diff(self.relevant[:, new].indptr) > 0
+        rows = np.flatnonzero(chose & (self._history_lengths > 0))
+        if len(new) <= HEADLINE_CUTOFF or not len(rows):
+            return None
+        rows = np.random.default_rng(0).permutation(rows)[: max(NEW_ITEM_PAIRS // len(new), FEWEST_USERS)]
+        relevant = sparse.csr_array(self.relevant[rows] * np.isin(np.arange(self.relevant.shape[1]), new) > 0)
+        question = replace(self, users=self.users[rows], relevant=relevant, cutoffs=[HEADLINE_CUTOFF])
+        lists, _ = recommender.top_items(question.users, HEADLINE_CUTOFF, self.hidden, only=new)
+        counts = np.diff(relevant.indptr)
+        by_chance = np.tile(counts[:, None] / len(new), HEADLINE_CUTOFF)
+        return question.mark(lists), float(ranking_metrics(by_chance, counts, question.cutoffs)[HEADLINE].mean())
+
     def mark(self, lists: NDArray[np.integer]) -> Evaluation:
         pairs, width = self.relevant.tocoo(), self.relevant.shape[1]
         places = np.arange(len(lists))[:, None] * width + lists
@@ -148,13 +169,17 @@ class Question:
             users=self.users,
             lists=lists,
             hits=np.isin(places, pairs.row.astype(np.int64) * width + pairs.col) & (lists >= 0),
-            history_lengths=np.append(np.diff(self.trained.indptr), 0)[self.users],
+            history_lengths=self._history_lengths,
             pair_users=pairs.row,
             pair_items=pairs.col,
             item_counts=self._item_counts,
             cutoffs=np.array(self.cutoffs),
             held_out_users=np.int64(self.held_out_users),
         )
+
+    @property
+    def _history_lengths(self) -> NDArray[np.integer]:
+        return np.append(np.diff(self.trained.indptr), 0)[self.users]
 
     @cached_property
     def _item_counts(self) -> NDArray[np.integer]:

@@ -11,12 +11,12 @@ HEADLINE = f"ndcg@{HEADLINE_CUTOFF}"
 
 
 def ranking_metrics(
-    hits: NDArray[np.bool_], relevant: NDArray[np.int64], cutoffs: Sequence[int] = CUTOFFS
+    hits: NDArray[np.bool_ | np.floating], relevant: NDArray[np.int64], cutoffs: Sequence[int] = CUTOFFS
 ) -> dict[str, NDArray[np.float64]]:
     """NDCG, F1, precision and recall at each cutoff, keyed like `ndcg@10`.
 
     Args:
-        hits: `[users, max(cutoffs)]`, whether the item at each rank was held out.
+        hits: `[users, max(cutoffs)]`, whether the item at each rank was held out, or the chance of that.
         relevant: `[users]`, how many items each user has held out, at least one.
     """
     discounts = 1 / np.log2(np.arange(hits.shape[1]) + 2)

@@ -85,7 +85,8 @@ def on_test_rows(records: Records) -> dict[str, Any]:
     facts, sales, (validation, test) = records.run.metrics, records.evaluated, records.held_out
     question = Question.of(sales.liked, test, None if sales.repeats else validation, max_users=None)
     rules = {rule: sales.answer(rule, question) for rule in sales.tuned(validation)}
-    standing = Standing({facts["model"]: question.ask(records.run.evaluated)}, rules)
+    model = records.run.evaluated
+    standing = Standing({facts["model"]: question.ask(model)}, rules, question.ask_among_new_items(model))
     summary = [*standing.lines("test users"), standing.own.describe(), *records.unchecked(), *method_lines(facts)]
     kept = {name: facts[name] for name in ("recipe", "split", "vectors", "max_words")}
     return {**standing.figures(), **kept, "summary": summary}
@@ -102,7 +103,7 @@ def on_later_rows(runs: Sequence[Records], data: Data, reading: Mapping[str, obj
         name: question.ask(each.run.served) for name, each, question in zip(_names(runs), runs, questions, strict=True)
     }
     rules = {rule: first.served.answer(rule, questions[0]) for rule in first.evaluated.tuned(first.held_out[0])}
-    standing = Standing(models, rules)
+    standing = Standing(models, rules, questions[0].ask_among_new_items(first.run.served))
     if unknown := later.item_count - later.item_ids.is_in(first.held_out[0].item_ids.implode()).sum():
         notes.append(f"{unknown:,} of the {later.item_count:,} items in them are not in the run, and count as misses.")
     return {

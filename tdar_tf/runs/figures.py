@@ -27,10 +27,12 @@ class Standing:
     Attributes:
         models: by name, the run's own and then at most one to test it against.
         rules: the best on the validation rows first.
+        among_new_items: what `Question.ask_among_new_items` found for the run's own model.
     """
 
     models: Mapping[str, Evaluation]
     rules: Mapping[Rule, Evaluation]
+    among_new_items: tuple[Evaluation, float] | None
 
     @cached_property
     def evaluations(self) -> dict[str, Evaluation]:
@@ -59,6 +61,7 @@ class Standing:
 
     def figures(self) -> dict[str, Any]:
         new = self.own.pair_popularity == 0
+        among = self.among_new_items and {**scores(self.among_new_items[0]), "by_chance": self.among_new_items[1]}
         return {
             "model": self.name,
             **scores(self.own),
@@ -69,7 +72,7 @@ class Standing:
             "users": {
                 group: {"count": int(mask.sum()), **scores(self.own, mask)} for group, mask in self.groups.items()
             },
-            "new_items": {"held_out": int(new.sum()), "found": int(self.own.found[new].sum())},
+            "new_items": {"held_out": int(new.sum()), "found": int(self.own.found[new].sum()), "ranked_alone": among},
             "counts": self.own.counts(),
             "note": self.own.describe(),
         }
@@ -105,6 +108,12 @@ class Standing:
             lines.append(
                 f"New items, with no training row, were {new.sum():,} of the {len(new):,} things chosen. "
                 f"The top 10 held {self.own.found[new].mean():.1%} of those{others}."
+            )
+        if self.among_new_items:
+            among, by_chance = self.among_new_items
+            lines.append(
+                f"Ranking only the new items for {len(among.users):,} known users, {self.name} scores "
+                f"{quality(among.per_user[HEADLINE])}. A random order scores {by_chance:.4f}."
             )
         return lines + [_sentence(self.lead_over(other), against, self.name, other) for other in list(self.models)[1:]]
 
@@ -153,4 +162,6 @@ def method_lines(facts: Mapping[str, Any]) -> list[str]:
 def _sentence(gain: Estimate, sentences: tuple[str, str, str], *names: str) -> str:
     ahead, behind, unclear = sentences
     sentence = unclear if not gain.significant else ahead if gain.mean > 0 else behind
+    if gain.low == gain.high == 0:
+        return f"{sentence.format(*names)}: the two score the same for each user."
     return f"{sentence.format(*names)}: {gain.mean:+.4f} ({gain.low:+.4f} to {gain.high:+.4f})."

@@ -116,7 +116,8 @@ def _standing(evaluated: Recommender, inputs: Inputs, settings: Settings, fits: 
     if fits.control and fits.selected.source_used:
         control, _ = _indexed(fits.control, train, settings, evaluated.catalogue.half_life)
         models[f"{fits.control.model}, no source"] = question.ask(control)
-    return Standing(models, {rule: sales.answer(rule, question) for rule in sales.tuned(validation)})
+    rules = {rule: sales.answer(rule, question) for rule in sales.tuned(validation)}
+    return Standing(models, rules, question.ask_among_new_items(evaluated))
 
 
 def _notes(inputs: Inputs, settings: Settings, fits: Fits) -> list[str]:

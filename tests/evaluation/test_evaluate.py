@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse
 
 from tdar_tf.config import SplitSettings
+from tdar_tf.data.counts import ones_at
 from tdar_tf.data.reading import read_domain
 from tdar_tf.data.splitting import split_domain
 from tdar_tf.evaluation.evaluate import Evaluation, Question, evaluate
@@ -55,6 +56,18 @@ def test_a_long_list_begins_with_the_top_ten_that_is_served():
     ones = sparse.csr_array(np.ones((1, 20)))
     lists = Question(np.array([0]), ones, ones, None, 1, [10, 20]).ask(Shortlisting()).lists
     assert lists.tolist() == [[*range(9, -1, -1), *range(19, 9, -1)]]
+
+
+def test_new_items_are_ranked_among_themselves_beside_chance():
+    class ById:
+        def top_items(self, users, k, hidden, only):
+            return np.tile(only[:k], (len(users), 1)), None
+
+    # Item 0 is old and 20 are new. User 0 chose it and the second new one, user 1 only it, and user 2 is unknown.
+    trained, relevant = ones_at([0, 1], [0, 0], (3, 21)), ones_at([0, 0, 1, 2], [0, 2, 0, 1], (3, 21))
+    among, by_chance = Question(np.arange(3), relevant, trained, None, 3, [10]).ask_among_new_items(ById())
+    assert (among.users.tolist(), among.metrics["ndcg@10"]) == ([0], pytest.approx(1 / np.log2(3)))
+    assert by_chance == pytest.approx(sum(1 / np.log2(np.arange(2, 12))) / 20)
 
 
 def test_users_and_items_without_training_rows_are_counted(split, popular):
