@@ -17,7 +17,7 @@ _USER_IDS = "users/names/.ATTRIBUTES/VARIABLE_VALUE"
 
 
 def check_succession(base: Path, data: Mapping[str, Any], user_ids: pl.Series) -> None:
-    """`data` may hold `interactions`, and `latest_time` in seconds or None. What either side lacks is not compared."""
+    """`data` may hold `interactions`, and `last_time` in seconds or None. What either side lacks is not compared."""
     for number, version in reversed(list_versions(base).items()):
         try:
             live_data = json.loads((version / MANIFEST_FILE).read_bytes())["about"].get("data", {})
@@ -42,11 +42,11 @@ def _data_faults(live: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[st
     shared = live.keys() & new.keys()
     if "interactions" in shared and new["interactions"] < (1 - MOST_LOST) * live["interactions"]:
         yield f"it has {new['interactions']:,} interactions, down from {live['interactions']:,}"
-    if "latest_time" in shared and (was := live["latest_time"]) is not None:
-        if new["latest_time"] is None:
+    if "last_time" in shared and (was := live["last_time"]) is not None:
+        if new["last_time"] is None:
             yield f"it has no dates, and they ran to {_date(was)}"
-        elif new["latest_time"] < was:
-            yield f"its latest date is {_date(new['latest_time'])}, back from {_date(was)}"
+        elif new["last_time"] < was:
+            yield f"its latest date is {_date(new['last_time'])}, back from {_date(was)}"
 
 
 def _user_faults(live: pl.Series, new: pl.Series) -> Iterator[str]:

@@ -65,7 +65,6 @@ def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fi
         "index_recall": recall,
         "bestseller_half_life": half_life,
         "choices": selected.choices,
-        "latest_time": inputs.target.reviews["time"].max(),
         "data": {domain: summary.model_dump() for domain, summary in inputs.summaries.items()},
     }
     notes, method = _notes(inputs, settings, fits), [*method_lines(metrics), *_serving_lines(metrics)]

@@ -169,8 +169,8 @@ class Run:
         from tdar_tf.export.saved_model import export_model
 
         about = {name: self.metrics[name] for name in ("metrics", "vectors", "max_words")}
-        data = self.metrics["data"]["target"] | self.metrics  # A run of the first release has no `latest_time`.
-        about["data"] = {name: data[name] for name in ("interactions", "latest_time") if name in data}
+        data = self.metrics["data"]["target"]  # A run of the first release has no `last_time`.
+        about["data"] = {name: data[name] for name in ("interactions", "last_time") if name in data}
         return export_model(self.served, base, k=k, available=available, keep=keep, about=about, force=force)
 
     def _require(self, floors: Mapping[str, float]) -> None:

@@ -155,6 +155,17 @@ def test_a_list_that_runs_out_is_still_json(server):
     assert (status, body["outputs"]["item_id"]) == (200, [["", ""]])
 
 
+@pytest.mark.parametrize("name", ["history", "allow", "deny"])
+def test_a_list_with_crlf_line_ends_means_what_it_says(server, name):
+    def ask(**values):
+        inputs = to_json(contract.request("recommend", k=3, **values))
+        return rest(server.rest_address, f"{MODEL}:predict", {"signature_name": "recommend", "inputs": inputs})[1]
+
+    without = ask()
+    items = without["outputs"]["item_id"][0][:2]
+    assert ask(**{name: "\r\n".join(items) + "\r\n"}) == ask(**{name: "\n".join(items)}) != without
+
+
 def test_metadata_lists_signatures_that_a_server_can_batch(server, client, version):
     signatures = client.signatures()
     assert {name: (set(each.inputs), set(each.outputs)) for name, each in signatures.items()} == {
