@@ -12,7 +12,7 @@ from tdar_tf.retrieval.histories import fresh_items
 from tdar_tf.retrieval.index import ExactIndex, Index, build_index, load_index, top_by_scan
 from tdar_tf.retrieval.query import LIKE_THIS, NO_ITEM, Query
 from tdar_tf.retrieval.scorer import Scorer
-from tdar_tf.retrieval.tables import in_chunks, row_ids, stored, take
+from tdar_tf.retrieval.tables import in_chunks, row_ids, seldom, stored, take
 from tdar_tf.retrieval.words import Words, WordTables
 
 Interaction = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
@@ -61,7 +61,7 @@ class EmbeddingScorer(Scorer):
             cosines = self._scores(self._subjects(query), items, _cosines)
             return tf.where(alike[:, None], cosines, scores)
 
-        return tf.cond(tf.reduce_any(alike), with_cosines, lambda: scores)
+        return tf.cond(tf.reduce_any(alike), seldom(with_cosines), lambda: scores)
 
     def candidates(self, query: Query, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         found, alike = self._search(self.user_vectors(query), count), _asks_alike(query)
@@ -73,7 +73,7 @@ class EmbeddingScorer(Scorer):
             )
             return tuple(tf.where(alike[:, None], *choices) for choices in zip(nearest, found, strict=True))
 
-        items, scores = tf.cond(tf.reduce_any(alike), with_nearest, lambda: tuple(found))
+        items, scores = tf.cond(tf.reduce_any(alike), seldom(with_nearest), lambda: tuple(found))
         return items, scores
 
     def user_vectors(self, query: Query) -> tf.Tensor:

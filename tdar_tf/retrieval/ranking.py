@@ -13,7 +13,7 @@ from tdar_tf.retrieval.histories import Histories, is_stranger
 from tdar_tf.retrieval.popularity import PopularityScorer
 from tdar_tf.retrieval.query import FLAGS, FOR_PERSON, LISTS, NO_ITEM, NOBODY, NUMBERS, Query, select
 from tdar_tf.retrieval.scorer import Scorer
-from tdar_tf.retrieval.tables import chosen_rows, distinct, holds, joined_rows, pair_keys, rows_of, stored, take
+from tdar_tf.retrieval.tables import chosen_rows, distinct, holds, joined_rows, pair_keys, rows_of, seldom, stored, take
 
 MAX_PAIRS = 2**20
 FEWEST_CANDIDATES = 16
@@ -160,7 +160,7 @@ class TopK(tf.Module):
             return items, by_kind(lambda scorer: scorer.score(query, tf.maximum(items, 0)))
 
         items, scores = tf.cond(
-            are_named, score_named, lambda: by_kind(lambda scorer: tuple(scorer.candidates(query, count)))
+            are_named, seldom(score_named), lambda: by_kind(lambda scorer: tuple(scorer.candidates(query, count)))
         )
         return tf.ensure_shape(items, [None, None]), tf.ensure_shape(scores, [None, None])
 

@@ -22,7 +22,7 @@ from tdar_tf.retrieval.ranking import Request, TopK, finite
 from tdar_tf.retrieval.scorer import Scorer
 from tdar_tf.retrieval.slots import Rules, fill_slots, only_seen
 from tdar_tf.retrieval.spellings import Spellings
-from tdar_tf.retrieval.tables import chosen_rows, joined_rows, keep_values, ragged, stored, take
+from tdar_tf.retrieval.tables import chosen_rows, joined_rows, keep_values, ragged, seldom, stored, take
 
 Tensors = dict[str, tf.Tensor]
 Tables = TypeVar("Tables", bound=tf.Module)
@@ -62,10 +62,7 @@ class Recommender(tf.Module):
         self.top_k = TopK(scorer, catalogue, _availability(catalogue, available))
         self.users, self.items, self.words = map(IdTable, (catalogue.user_ids, catalogue.item_ids, catalogue.words))
         self.bestsellers = stored(_bestsellers(catalogue.selling), tf.bool)
-        # Tokenising is a large graph, so the signatures share one trace of it.
-        self._word_ids = tf.function(
-            self._find_words, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
-        )
+        self._word_ids, self._item_lists = _unless_empty(self._find_words), _unless_empty(self._find_items)
         self._traced: dict[str, Callable[..., Tensors]] = {}
 
     @cached_property
@@ -235,13 +232,22 @@ class Recommender(tf.Module):
         items = self.items.find(item_id)
         return tf.maximum(items, 0)[:, None], self.top_k.is_available(items)
 
-    def _item_lists(self, joined: tf.Tensor) -> tf.RaggedTensor:
+    def _find_items(self, joined: tf.Tensor) -> tf.RaggedTensor:
         places, names, _ = tf.raw_ops.StringSplit(input=joined, delimiter=contract.SEPARATOR)
         splits = tf.searchsorted(places[:, 0], tf.range(tf.size(joined, tf.int64) + 1), out_type=tf.int64)
         return self.items.find_known(ragged(names, splits))
 
     def _find_words(self, text: tf.Tensor) -> tf.RaggedTensor:
         return self.spellings.find(text)
+
+
+def _unless_empty(parse: Callable[[tf.Tensor], tf.RaggedTensor]) -> Callable[[tf.Tensor], tf.RaggedTensor]:
+    """All signatures share one trace of `parse`, and a batch of empty strings skips it."""
+
+    def lists(text: tf.Tensor) -> tf.RaggedTensor:
+        return tf.cond(tf.reduce_any(text != ""), seldom(lambda: parse(text)), lambda: _empty_lists(text))
+
+    return tf.function(lists, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)  # type: ignore[no-any-return]
 
 
 def _empty_lists(rows: tf.Tensor) -> tf.RaggedTensor:

@@ -4,10 +4,13 @@ They use a few plain ops each: the ragged API's own indexing costs several times
 """
 
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
+
+Result = TypeVar("Result")
 
 
 def stored(values: ArrayLike, dtype: tf.DType) -> tf.Variable:
@@ -102,6 +105,13 @@ def find(sorted_keys: tf.Tensor, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]
     places = tf.reshape(tf.searchsorted(sorted_keys, tf.reshape(keys, [-1]), out_type=tf.int64), tf.shape(keys))
     places.set_shape(keys.shape)
     return tf.equal(tf.gather(sorted_keys, places), keys), places
+
+
+def seldom(branch: Callable[[], Result]) -> Callable[[], Result]:
+    """A branch of `tf.cond` that most requests skip. Inlined, each of its ops would cost time even when not taken."""
+    function = tf.function(branch, autograph=False, experimental_attributes={"_noinline": True})
+    # Calling `function` itself would count towards TensorFlow's warning about retracing.
+    return lambda: function.get_concrete_function()()
 
 
 def in_chunks(
