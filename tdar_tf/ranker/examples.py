@@ -32,7 +32,7 @@ def make_lists(
     repeats: bool,
     rng: np.random.Generator,
 ) -> Arrays:
-    """Lists for up to `most` users with a hidden like, as `Ranker.train_step` takes them, with each one's `user`.
+    """Lists for up to `most` users with a hidden like, as `Ranker.train_step` takes them, with `user` and `items`.
 
     A signal of `names` that the fold lacks is 0.
     """
@@ -51,7 +51,7 @@ def make_lists(
         listed = np.pad(listed, [(0, 0), (0, BY_VECTOR + BY_NEIGHBOURS - listed.shape[1])], constant_values=NO_ITEM)
         items, labels, offsets = _candidates(fold, fold.hidden[some], None if repeats else histories, listed, rng)
         read = tf.cast(tf.gather(reader.signals(tf.constant(items)), places, axis=2) * present, tf.float16)
-        parts.append({"user": some, "signals": read.numpy(), "labels": labels, "offsets": offsets})
+        parts.append({"user": some, "items": items, "signals": read.numpy(), "labels": labels, "offsets": offsets})
     return joined(parts)
 
 

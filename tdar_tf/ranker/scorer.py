@@ -6,22 +6,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
+from tdar_tf.ranker import reasons
 from tdar_tf.ranker.kinds import Reader, Tensors
 from tdar_tf.ranker.matrices import Dense
 from tdar_tf.ranker.shortlist import search_tables, search_vectors, shortlist
 from tdar_tf.ranker.signal import MAX_HISTORY, Fact, Signal, Vectors
 from tdar_tf.ranker.storage import load_arrays, load_signals, save_arrays, save_signals
-from tdar_tf.ranker.tables import Arrays, pack
+from tdar_tf.ranker.tables import Arrays, in_order, pack
 from tdar_tf.retrieval.index import ExactIndex, Index, build_index, load_index
 from tdar_tf.retrieval.query import Query, select
 from tdar_tf.retrieval.scorer import Scorer
-from tdar_tf.retrieval.tables import in_chunks, stored
+from tdar_tf.retrieval.tables import in_chunks, stored, take
 
 LIMIT = 8.0
 # How many more candidates than were asked for come by vector, and by neighbours.
 EXTRA_CANDIDATES = 64, 48
 PAIRS_AT_ONCE, ROWS_AT_ONCE = 4096, 32
+# A reason scores its item once for each item of the history.
+USUAL_HISTORY = 128
 
 _ITEMS, _SCORES = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, None])
 
@@ -61,6 +65,17 @@ class Head(NamedTuple):
         nothing = Weights(*map(np.zeros_like, like))
         return cls(nothing._replace(scale=nothing.scale + 1, linear=slopes[:, None]), slopes)
 
+    def plus(self, slopes: Dense, order: Sequence[int]) -> "Head":
+        """With more signals, which only add `slopes` times themselves, and then all signals in this `order`."""
+        old, count = self.weights, len(slopes)
+        weights = old._replace(
+            centre=np.pad(old.centre, [(0, 0), (0, count)])[:, order],
+            scale=np.pad(old.scale, [(0, 0), (0, count)], constant_values=1)[:, order],
+            linear=np.vstack([old.linear, slopes[:, None]])[order],
+            hidden=np.pad(old.hidden, [(0, count), (0, 0)])[order],
+        )
+        return Head(weights, np.append(self.slopes, slopes)[order])
+
 
 class RankerScorer(Scorer):
     """Scores a shortlist from its signals, with one set of weights for each purpose.
@@ -82,15 +97,37 @@ class RankerScorer(Scorer):
         self.tables = {name: stored(each, tf.as_dtype(each.dtype)) for name, each in (pack(signals) | learned).items()}
 
     @classmethod
-    def of(cls, signals: Sequence[Signal], person: Head | Weights) -> "RankerScorer":
+    def of(
+        cls,
+        signals: Sequence[Signal],
+        person: Head | Weights,
+        basket: Dense | None = None,
+        text: Sequence[Signal] = (),
+        telling_words: NDArray[np.int32] | None = None,
+    ) -> "RankerScorer":
+        """A purpose with no weights of its own gets the person's.
+
+        Args:
+            basket: each signal's weight in "bought with this". Those of "like this" are the signals' `alike`.
+            text: further signals, which add their `prior` times themselves for every purpose.
+            telling_words: `[items, None]`, what `shared_words` chooses among.
+        """
         person = person if isinstance(person, Head) else Head.of(person)
-        like_this = Head.linear(np.array([signal.alike for signal in signals], np.float32), person.weights)
-        heads = person, like_this, person
+        own = np.array([signal.alike for signal in signals], np.float32), basket
+        heads = [
+            person,
+            *(person if each is None or not each.any() else Head.linear(each, person.weights) for each in own),
+        ]
+        names, signals = [signal.name for signal in (*signals, *text)], in_order([*signals, *text])
+        order = [names.index(signal.name) for signal in signals]
+        heads = [head.plus(np.array([signal.prior for signal in text], np.float32), order) for head in heads]
         dense = pack([signal for signal in signals if isinstance(signal, Fact | Vectors)])
         vectors, learned = search_tables(signals, dense, np.stack([head.slopes for head in heads]))
         for name in Weights._fields:
             learned[f"weights/{name}"] = np.stack([getattr(head.weights, name) for head in heads])
         learned |= {"max_history": np.array(MAX_HISTORY), "search/extra": np.array(EXTRA_CANDIDATES, np.int32)}
+        if telling_words is not None:
+            learned["telling_words"] = telling_words
         return cls(signals, learned, ExactIndex(vectors))
 
     def save(self, folder: Path) -> None:
@@ -128,11 +165,26 @@ class RankerScorer(Scorer):
     def item_vectors(self, items: tf.Tensor) -> tf.Tensor:
         return self.index.vectors(items)
 
+    def likeness_vectors(self, items: tf.Tensor) -> tf.Tensor:
+        """The vectors that "like this" compares, side by side and weighted as there."""
+        compared = [each for each in self.signals() if isinstance(each, Vectors) and each.origin == "history"]
+        weights = np.array([each.alike for each in compared], np.float32)
+        if not weights.any():
+            return super().likeness_vectors(items)
+        by_dimension = np.repeat(weights, [each.items.shape[1] for each in compared])
+        vectors = take(self.tables["vectors/history/items"], items) * np.sqrt(by_dimension)
+        return tf.math.l2_normalize(tf.gather(vectors, np.flatnonzero(by_dimension), axis=-1), axis=-1)
+
     def shared_words(self, query: Query, items: tf.Tensor, count: int) -> tf.Tensor:
-        return tf.fill(tf.concat([tf.shape(items), [count]], 0), -1)
+        if "telling_words" not in self.tables:
+            return tf.fill(tf.concat([tf.shape(items), [count]], 0), -1)
+        return reasons.shared_words(tf.convert_to_tensor(self.tables["telling_words"]), query, items, count)
 
     def strongest_item(self, query: Query, items: tf.Tensor) -> tf.Tensor:
-        return tf.fill(tf.shape(items), -1)
+        def explain(reader: Reader, rows: slice) -> list[tf.Tensor]:
+            return [reasons.strongest_item(reader, self.signals(), items[rows], self._scores)]
+
+        return self._in_chunks(explain, query, tf.shape(items)[1] * USUAL_HISTORY, [_ITEMS])[0]
 
     def _read(self) -> Tensors:
         return {name: tf.convert_to_tensor(table) for name, table in self.tables.items()}

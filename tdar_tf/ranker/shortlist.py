@@ -27,7 +27,9 @@ def search_tables(signals: Sequence[Signal], tables: Arrays, weights: Dense) -> 
     worth -= worth.mean(axis=0)
     banks = list(dict.fromkeys(signal.bank for signal in signals if signal.bank.startswith("vectors")))
     by_dimension = np.hstack([weights[:, in_bank(signals, bank)] @ tables[f"{bank}/owners"].T for bank in banks])
-    emphasis = np.sqrt(np.abs(by_dimension).max(axis=0) + 1e-6)
+    # The axes are chosen for a person's plain request. What else is asked is projected on them.
+    plain = np.concatenate([np.full(len(tables[f"{bank}/owners"]), bank != "vectors/request") for bank in banks])
+    emphasis = np.sqrt(np.maximum(np.abs(by_dimension[0]), 0.1 * np.abs(by_dimension).max(axis=0)) * plain + 1e-4)
     vectors = np.hstack([tables[f"{bank}/items"] for bank in banks])
     # The items that are worth more are also the likelier to be in a history or a list.
     sample = vectors[np.argsort(-worth[:, 0], kind="stable")[:_ITEMS_FOR_AXES]] * emphasis

@@ -12,10 +12,13 @@ from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
 from tdar_tf.errors import InputError
 from tdar_tf.ranker import folds
+from tdar_tf.ranker.bought_with import basket_lists, basket_weights
 from tdar_tf.ranker.context import Context, Group, build_signals
 from tdar_tf.ranker.examples import ListValidation, joined, make_lists
+from tdar_tf.ranker.free_text import learned_text
 from tdar_tf.ranker.inspection import head_of, reliance
 from tdar_tf.ranker.likes import Likes
+from tdar_tf.ranker.mentions import telling_words
 from tdar_tf.ranker.model import Ranker
 from tdar_tf.ranker.scorer import RankerScorer
 from tdar_tf.ranker.signal import Signal
@@ -45,7 +48,8 @@ def fit_ranker(settings: Settings, trainer: Trainer, source: Domain | None, choi
         signals = build_signals(groups, likes, context)
         names, rng = [signal.name for signal in signals], np.random.default_rng(trainer.seed)
         save_signals(folder, signals)
-        save_arrays(folder / "training.npz", _training_lists(likes, context, groups, names, settings, rng))
+        for part, made in _training_lists(likes, context, groups, names, settings, rng).items():
+            save_arrays(folder / f"{part}.npz", made)
         if trainer.validation is not None:
             fold, most = folds.held_out(likes, trainer.validation, context.repeats), settings.training.validation_users
             save_arrays(folder / "validation.npz", make_lists(fold, signals, names, most, context.repeats, rng))
@@ -57,14 +61,20 @@ def fit_ranker(settings: Settings, trainer: Trainer, source: Domain | None, choi
     )
     signals, lists = (
         load_signals(stage.folder),
-        {file.stem: load_arrays(file) for file in stage.folder.glob("[tv]*.npz")},
+        {file.stem: load_arrays(file) for file in stage.folder.glob("[btv]*.npz")},
     )
 
     def fitted(name: str, kept: Sequence[Signal]) -> Fitted:
         places = [place for place, signal in enumerate(signals) if any(signal is each for each in kept)]
         narrowed = {part: each | {"signals": each["signals"].take(places, axis=2)} for part, each in lists.items()}
         model, curves = _train(name, kept, narrowed["training"], narrowed.get("validation"), settings, trainer, stage)
-        scorer = RankerScorer.of(kept, head_of(model, narrowed["training"]))
+        scorer = RankerScorer.of(
+            kept,
+            head_of(model, narrowed["training"]),
+            basket_weights(kept, narrowed.get("baskets", narrowed["training"])),
+            learned_text(likes, context, model, narrowed["training"], trainer.seed),
+            likes.once(telling_words, context),
+        )
         shares = reliance(model, kept, narrowed["training"]) if choices is None and name == "ranker" else {}
         shown = {"items": {"target": scorer.item_vectors(np.arange(scorer.item_count)).numpy()}}
         return Fitted(scorer, context.words, curves, {"dated": dated}, shown, reliance=shares)
@@ -97,14 +107,17 @@ def _training_lists(
     names: Sequence[str],
     settings: Settings,
     rng: np.random.Generator,
-) -> Arrays:
+) -> dict[str, Arrays]:
     """From periods where dates count, else or where those give too few from random parts, and from new items."""
     count, wanted, parts = settings.ranker.folds, settings.ranker.examples, []
+    baskets: dict[str, Arrays] = {}
 
     def take(some: Iterable[folds.Fold], fewest: int) -> int:
         fewest, found = min(fewest, 1 + MANY_ROWS // len(likes)), 0
         for taken, fold in enumerate(some, 1):
             signals = build_signals(groups, fold.known, context)
+            if not parts and (hidden := basket_lists(likes, fold, signals, names)):
+                baskets["baskets"] = hidden
             parts.append(lists := make_lists(fold, signals, names, 1 + wanted // (1 + fewest), context.repeats, rng))
             found += int(np.count_nonzero(lists["labels"][fold.known.activity[lists["user"]] > 0]))
             if found >= wanted and taken >= fewest:
@@ -115,7 +128,7 @@ def _training_lists(
         take(folds.random_parts(likes, count, context.described, context.repeats, rng), 1)
     if not context.dated and folds.new_share(likes, context.described) > 0.01:
         take(folds.new_items(likes, FEWEST_ITEM_FOLDS, context.described, rng), FEWEST_ITEM_FOLDS)
-    return joined(parts)
+    return {"training": joined(parts), **baskets}
 
 
 def _train(

@@ -46,17 +46,8 @@ class WordTables(tf.Module):
 
     def shared(self, query: Query, fresh: tf.RaggedTensor, items: tf.Tensor, count: int) -> tf.Tensor:
         """Word ids `[B, C, count]`, by the product of the person's weight and the item's, then -1."""
-        own_keys, own_weights = self._own_words(query, fresh)
-        words = take(self.item_words, items)
-        item_keys = pair_keys(tf.range(tf.size(query.user))[:, None, None], words)
-        keys, groups = tf.unique(tf.concat([own_keys, tf.reshape(item_keys, [-1])], 0))
-        own_groups, item_groups = tf.split(groups, [tf.size(own_keys), -1])
-        totals = tf.math.unsorted_segment_sum(own_weights, own_groups, tf.size(keys))
-        weights = tf.reshape(tf.gather(totals, item_groups), tf.shape(words)) * take(self.item_weights, items)
-
-        padding = [[0, 0], [0, 0], [0, count]]
-        weights, best = tf.math.top_k(tf.pad(tf.where(words >= 0, weights, 0.0), padding), count)
-        return tf.where(weights > 0, tf.gather(tf.pad(words, padding), best, batch_dims=2), -1)
+        own = self._own_words(query, fresh)
+        return heaviest_shared(*own, take(self.item_words, items), take(self.item_weights, items), count)
 
     def _own_words(self, query: Query, fresh: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
         """(row, word) keys and weights from a user's reviews, their fresh items and their request's text."""
@@ -77,6 +68,21 @@ class WordTables(tf.Module):
             tf.concat([tf.reshape(part, [-1]) for part in parts], 0) for parts in (keys, weights)
         )
         return flat_keys, flat_weights
+
+
+def heaviest_shared(
+    own_keys: tf.Tensor, own_weights: tf.Tensor, words: tf.Tensor, weights: tf.Tensor, count: int
+) -> tf.Tensor:
+    """Of the items' `words` `[B, C, None]`, the `count` with the most weight times that of their (row, word) keys."""
+    item_keys = pair_keys(tf.range(tf.shape(words)[0])[:, None, None], words)
+    keys, groups = tf.unique(tf.concat([own_keys, tf.reshape(item_keys, [-1])], 0))
+    own_groups, item_groups = tf.split(groups, [tf.size(own_keys), -1])
+    totals = tf.math.unsorted_segment_sum(own_weights, own_groups, tf.size(keys))
+    weights = tf.reshape(tf.gather(totals, item_groups), tf.shape(words)) * weights
+
+    padding = [[0, 0], [0, 0], [0, count]]
+    weights, best = tf.math.top_k(tf.pad(tf.where(words >= 0, weights, 0.0), padding), count)
+    return tf.where(weights > 0, tf.gather(tf.pad(words, padding), best, batch_dims=2), -1)
 
 
 def _share(lists: tf.RaggedTensor, rows: tf.Tensor) -> tf.Tensor:
