@@ -67,9 +67,9 @@ def _parts(reader: Reader, signals: Sequence[Signal], items: tf.Tensor, raw: tf.
         pooled = tf.gather(table, asked.ids) * tf.matmul(reader.pooling("history", bank), owners, transpose_b=True)
         squares = tf.matmul(tf.square(tf.math.unsorted_segment_sum(pooled, asked.rows, reader.count)), owners)
         scales = tf.gather(tf.math.rsqrt(tf.maximum(squares, 1e-20)), asked.rows)
-        cosines = [isinstance(each, Vectors) and each.unit for each in signals]
+        cosines = np.array([isinstance(each, Vectors) and each.unit for each in signals])
         products = tf.matmul(tf.gather(table, theirs) * pooled[:, None], owners) * scales[:, None]
-        parts += tf.matmul(products, (places * np.float32(cosines))[in_bank(signals, bank)])
+        parts += tf.matmul(products, (places * cosines)[in_bank(signals, bank)])
     return parts
 
 

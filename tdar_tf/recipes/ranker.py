@@ -109,7 +109,8 @@ def _training_lists(
     rng: np.random.Generator,
 ) -> dict[str, Arrays]:
     """From periods where dates count, else or where those give too few from random parts, and from new items."""
-    count, wanted, parts = settings.ranker.folds, settings.ranker.examples, []
+    count, wanted = settings.ranker.folds, settings.ranker.examples
+    parts: list[Arrays] = []
     baskets: dict[str, Arrays] = {}
 
     def take(some: Iterable[folds.Fold], fewest: int) -> int:
