@@ -52,20 +52,23 @@ def checking_answers(version: Path, requests: Requests) -> Iterator[None]:
 
     Optimising the graphs takes most of the time, and a session does one at a time, so each core gets a session.
     """
-    signatures = list(dict(requests))
+    widths = {name: len(inputs) for name, inputs in requests}
+    # More inputs mean a larger graph, and the sessions end together if those go first.
+    signatures = iter(sorted(widths, key=widths.__getitem__, reverse=True))
     size = sum(file.stat().st_size for file in (version / "variables").iterdir())
-    sessions = max(min(os.cpu_count() or 1, len(signatures), _RELOADED_BYTES // size), 1)
+    sessions = max(min(os.cpu_count() or 1, len(widths), _RELOADED_BYTES // size), 1)
 
-    def ask(share: list[str]) -> dict[int, Arrays]:
+    def ask() -> dict[int, Arrays]:
         with closing(Servable(version)) as servable:
             return {
                 place: servable.run(name, to_arrays(predict_request("", name, inputs).inputs))
+                for signature in signatures
                 for place, (name, inputs) in enumerate(requests)
-                if name in share
+                if name == signature
             }
 
     with ThreadPoolExecutor(sessions) as pool:
-        asked = [pool.submit(ask, signatures[first::sessions]) for first in range(sessions)]
+        asked = [pool.submit(ask) for _ in range(sessions)]
         yield
     answers = sorted(answer for each in asked for answer in each.result().items())
     for call, (_, answer) in zip(read_warmup(version), answers, strict=True):
