@@ -160,7 +160,7 @@ def _insides(fitted: Fitted) -> list[Section]:
         ),
         Section(
             "Sample twins in the source",
-            "Items that were matched by how they read. Each borrows from its twin in step with the confidence, so "
+            "Items beside the source's item that reads most like each. A match counts in step with its confidence, so "
             "check that the confident ones are right.",
             [Table(["Your item", "The source's item", "Confidence"], twins, bars=2)] if twins else [],
         ),
