@@ -18,6 +18,8 @@ from tdar_tf.retrieval.tables import chosen_rows, distinct, holds, joined_rows, 
 MAX_PAIRS = 2**20
 FEWEST_CANDIDATES = 16
 SCORE_ALL_UP_TO = 1024
+# A long list of hidden items is seldom all at the top, and widening copes where it is.
+MOST_EXPECTED_LOSS = 1000
 # A row's job is `candidate count * _KINDS + its flags`, or 0 once it is answered. Rows with one job share a call.
 _LISTED, _STRANGER, _KINDS = 1, 2, 4
 
@@ -132,12 +134,12 @@ class TopK(tf.Module):
         return items, scores, stranger
 
     def _first_counts(self, request: Request, query: Query, denied: tf.RaggedTensor, eligible: Eligible) -> tf.Tensor:
-        """The first power of two that holds a row's allow list, or else its `k` and all that it may lose."""
+        """The first power of two that holds a row's allow list, or else its `k` and what it may lose."""
         lost = self.histories.hidden_count(request.user, request.include_seen) + tf.cast(denied.row_lengths(), tf.int32)
         if self.scorer.skips_history:
             lost -= tf.where(query.repeats, 0, tf.cast(query.items.row_lengths(), tf.int32))
         share = tf.cast(tf.maximum(eligible.size, 1), tf.float32) / self.scorer.item_count
-        wanted = tf.cast(request.k + lost, tf.float32) / share
+        wanted = tf.cast(request.k + tf.minimum(lost, MOST_EXPECTED_LOSS), tf.float32) / share
         wanted = tf.where(request.listed, tf.cast(request.allow.row_lengths(), tf.float32), wanted)
         ladder = FEWEST_CANDIDATES * 2 ** np.arange(24, dtype=np.int32)
         counts = tf.gather(ladder, tf.searchsorted(ladder[:-1].astype(np.float32), wanted))

@@ -147,6 +147,13 @@ def test_candidates_widen_only_when_too_few_survive():
     assert scorer.largest.numpy() == 512
 
 
+def test_a_long_deny_list_does_not_by_itself_ask_for_as_many_candidates():
+    scorer = ShortlistScorer(np.arange(8000, dtype=np.float32)[None])
+    recommender = Recommender(scorer, catalogue_of(np.eye(1, 8000, dtype=bool)))
+    assert recommender.top_items([0], 1, sparse.csr_array(np.arange(8000)[None] < 7000))[0].item() == 7999
+    assert scorer.largest.numpy() == 1024
+
+
 def test_a_scorer_that_skips_the_history_is_not_asked_for_more_on_its_account():
     class Skipping(ShortlistScorer):
         max_history, skips_history = 500, True
