@@ -52,7 +52,7 @@ def test_recommend_writes_four_columns_for_a_file_of_users(command, tiny_run, tm
     assert lists.columns == ["user_id", "rank", "item_id", "score"]
     assert lists["rank"].to_list() == [1, 2, 3, 1, 2, 3]
     assert_frame_equal(lists, tiny_run.recommend([USER, "stranger"], 3)[:, :4], check_dtypes=False)
-    assert (result.stdout, "Warning: Popular items fill 1 of the lists" in result.stderr) == ("", True)
+    assert (result.stdout, "Warning: Bestsellers fill 1 of the lists" in result.stderr) == ("", True)
 
 
 def test_the_table_and_the_details_say_why(command, ask, tiny_run, tmp_path):

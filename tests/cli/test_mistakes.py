@@ -19,7 +19,10 @@ INSTANT = [
     (["recommend", RUN], "Say for whom"),
     (["recommend", RUN, "--all", "--user", "a"], "not both"),
     (["recommend", RUN, "--users", "missing.txt"], "no file missing.txt"),
+    (["recommend", RUN, "--stranger", "--where", "brand"], "--where expects NAME=VALUE"),
+    (["recommend", RUN, "--stranger", "--cap", "brand=two"], "--cap expects NAME=N"),
     (["similar", RUN], "Say for which items"),
+    (["bought-with", RUN], "Say what is in the basket"),
     (["serve", "missing"], "no exported model"),
 ]
 AFTER_READING = [
