@@ -85,7 +85,8 @@ def test_a_finished_study_of_something_else_is_kept(command, search, labelled, t
 
 
 def test_minutes_tune_the_default_recipe(command, small, review_files, tmp_path):
-    result = command("tune", "--target", review_files.target, "--out", tmp_path, "--minutes", 0, *small)
+    rankers = [each for each in small if each.startswith("ranker.")]
+    result = command("tune", "--target", review_files.target, "--out", tmp_path, "--minutes", 0, "--set", *rankers)
     assert result.stdout.startswith("Ranker reaches NDCG@10")
     assert load_settings(tmp_path / "config.yaml").refit
 
