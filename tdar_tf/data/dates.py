@@ -1,6 +1,7 @@
 """Dates in their usual spellings, as seconds since 1970 in UTC."""
 
 import logging
+import re
 
 import polars as pl
 
@@ -78,13 +79,12 @@ def _commonest_spellings(cells: pl.Series) -> pl.Series:
     seconds = pl.select(
         pl.when(number.is_between(10**8, 19 * 10**8)).then(number).otherwise(from_milliseconds)
     ).to_series()
-    for format_ in (f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in " T" for zone in ("", "Z", "%z", " %z")):
-        if (
-            seconds.count() < cells.count()
-            and cells.drop_nulls().head(100).str.to_datetime(format_, strict=False).count()
-        ):
-            moments = cells.str.to_datetime(format_, time_unit="ms", strict=False, cache=False)
-            seconds = seconds.fill_null(_plausible(moments.dt.epoch("s")))
+    first = cells.filter(seconds.is_null()).drop_nulls().head(1)
+    if iso := re.fullmatch(r"\d{4}-\d\d-\d\d(?:([ T])[\d:.]{8,}( ?)(Z|[+-]\d\d:?\d\d)?)?", "".join(first)):
+        zone = {None: "", "Z": "Z"}.get(iso[3], "%z")
+        clock = f"{iso[1]}%H:%M:%S%.f{iso[2]}{zone}" if iso[1] else ""
+        moments = cells.str.to_datetime(f"%Y-%m-%d{clock}", time_unit="ms", strict=False, cache=False)
+        return seconds.fill_null(_plausible(moments.dt.epoch("s")))
     return seconds
 
 

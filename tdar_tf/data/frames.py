@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tdar_tf.data import limits
-from tdar_tf.data.columns import LIST_MARK, Filled, Layout
+from tdar_tf.data.columns import LIST_MARK, OTHER, Filled, Layout
 from tdar_tf.data.files import digest
 from tdar_tf.data.ids import trimmed
 from tdar_tf.errors import InputError
@@ -88,6 +88,8 @@ def cell_text(value: object) -> str | None:
 
 
 def _column_text(column: pl.Series, role: str) -> pl.Series:
+    if role.startswith(OTHER) and column.dtype in (pl.Binary, pl.Duration, pl.Object, pl.Struct, pl.Array):
+        return pl.repeat(None, len(column), dtype=pl.String, eager=True)
     if column.dtype.is_nested():
         return pl.Series(map(cell_text, column.to_list()), dtype=pl.String)
     if column.dtype.is_float():

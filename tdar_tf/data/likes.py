@@ -41,14 +41,21 @@ class Scale(NamedTuple):
 
 def parse_numbers(cells: pl.Series) -> pl.Series:
     """4, 4.5, 4,5, "4/5", "4 stars", ★★★★☆, true, or an accountant's (4) and 4-. Null where it is none."""
+    if not cells.count():
+        return cells.cast(pl.Float64)
+    spellings = cells.unique().drop_nulls()
+    numbers = spellings.cast(pl.Float64, strict=False)
+    if numbers.has_nulls() or not numbers.is_finite().all():
+        numbers = spellings.to_frame().select(_spelled_number()).to_series()
+    return cells.replace_strict(spellings, numbers, default=None, return_dtype=pl.Float64)
+
+
+def _spelled_number() -> pl.Expr:
     cell = pl.first().str.to_lowercase().replace({"true": "1", "false": "0", "yes": "1", "no": "0"})
     cell = cell.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$|^\x{2212}([\d.,]+)$", "-${1}${2}${3}")
     cell = cell.str.replace_all(r"([1-9]\d*),(\d{3})\b", "${1}${2}")
     number = cell.str.extract(r"^([+-]?[0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]+)?)(?:$|[\s/%★*]|-?star)").str.replace(",", ".")
-    stars = cell.str.count_matches("[★⭐]").replace(0, None)
-    spellings = cells.unique().drop_nulls()
-    numbers = spellings.to_frame().select(number.cast(pl.Float64).fill_null(stars)).to_series()
-    return cells.replace_strict(spellings, numbers, default=None, return_dtype=pl.Float64)
+    return number.cast(pl.Float64).fill_null(cell.str.count_matches("[★⭐]").replace(0, None))
 
 
 def liked_ratings(ratings: pl.Series, cells: pl.Series, settings: ReadSettings, rules: Counter[str]) -> pl.Series:

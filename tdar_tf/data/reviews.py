@@ -113,6 +113,8 @@ class _Table:
 
     def _dates(self) -> pl.Series:
         cells = self._given("time")
+        if not cells.count():
+            return cells.cast(pl.Int64)
         seconds = parse_dates(cells, self.settings.date_order)
         unread = cells.is_not_null() & seconds.is_null()
         if unread.any():
@@ -149,6 +151,8 @@ class _Table:
 
 
 def _parse_splits(cells: pl.Series) -> pl.Series:
+    if not cells.count():
+        return cells.cast(pl.Enum(PARTS))
     parts = cells.str.to_lowercase().replace_strict(_SPLITS, default=None, return_dtype=pl.Enum(PARTS))
     for cell in cells.filter(cells.is_not_null() & parts.is_null()).sort():
         raise InputError(f"The split {cell!r:.60} is not train, validation or test. Mend it, or rename the column.")

@@ -117,6 +117,14 @@ def test_movielens_and_recbole_need_no_option(saved, ratings, items):
     ]
 
 
+def test_a_warning_gives_the_line_in_a_sheet_and_in_json(tmp_path, saved, caplog):
+    frame = FRAME.with_columns(pl.col("date").replace("2024-01-03", "soon"))
+    frame.write_excel(workbook := tmp_path / "a.xlsx", position="B4")
+    for path, line in (workbook, 6), (saved("\n" + frame.write_ndjson()), 3):
+        read_domain(path)
+        assert f"(line {line})" in caplog.messages[-1]
+
+
 def test_a_file_with_no_header_loses_no_row(saved, tmp_path):
     RATINGS.write_excel(workbook := tmp_path / "a.xlsx", include_header=False)
     positions = {"user_column": "1", "item_column": "2", "rating_column": "3", "time_column": "4"}

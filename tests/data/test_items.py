@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -30,6 +31,8 @@ def test_labels_are_attributes_and_amounts_addresses_and_codes_are_not():
             "weight": number % 3 + 0.25,
             "average_rating": number % 5,
             "photo": "https://shop.example/none.png",
+            "thumbnail": b"\xff\xd8",
+            "delivery": timedelta(days=2),
             "barcode": "400" + text,
             "care": "Wipe with a soft dry cloth, and keep it away from open flames and from water.",
         }
