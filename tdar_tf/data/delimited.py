@@ -96,9 +96,8 @@ def _top_rows(start: str, delimiter: str) -> dict[int, list[str]]:
 
 def _check_swallowed_rows(cells: pl.DataFrame, lines: pl.Series, header: Header, ids: list[int]) -> None:
     """Two stray quotes, as in `"Best` and `12"`, make one valid cell of all the rows between them."""
-    spanning = cells.with_columns(line=lines).filter(
-        pl.any_horizontal(pl.col(pl.String).str.contains_any(["\n", "\r"]))
-    )
+    spanning = cells.with_columns(line=lines).filter((lines.shift(-1) - lines > 1).fill_null(True))
+    spanning = spanning.filter(pl.any_horizontal(pl.col(pl.String).str.contains_any(["\n", "\r"])))
     if spanning.is_empty():
         return
     text = pl.concat_str(pl.col(pl.String).fill_null(""), separator=header.delimiter)

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 
+import numpy as np
 import polars as pl
 
 from tdar_tf.config import ReadSettings
@@ -11,7 +12,6 @@ from tdar_tf.data.counting import WordCounts
 from tdar_tf.data.counts import no_words, positions
 from tdar_tf.data.domain import Domain, merge_pairs, no_texts
 from tdar_tf.data.files import Data, check_files
-from tdar_tf.data.filtering import k_core, thin
 from tdar_tf.data.items import add_items
 from tdar_tf.data.likes import settle_returns
 from tdar_tf.data.reviews import read_reviews
@@ -52,8 +52,8 @@ def read_domain(
     rows = _in_order(rows)
     copies = kept - len(rows)
     whole = _assemble(settle_returns(rows, rules), views, words, user_ids, item_ids)
-    dense = k_core(whole, settings.k_core)
-    domain = thin(dense, settings.thin_to, seed)
+    dense = _k_core(whole, settings.k_core)
+    domain = _thin(dense, settings.thin_to, seed)
     dropped["outside the k-core"] = len(whole.pairs) - len(dense.pairs)
     dropped["thinned out"] = len(dense.pairs) - len(domain.pairs)
     if domain.pairs.is_empty():
@@ -147,6 +147,24 @@ def _assemble(
         terms=words.terms,
         sequences=words.sequences[order],
     ).with_used_terms()
+
+
+def _k_core(domain: Domain, k: int) -> Domain:
+    """The largest part in which every user and every item has at least `k` pairs."""
+    users, items = domain.pairs["user"].to_numpy(), domain.pairs["item"].to_numpy()
+    kept = np.full(len(users), True)
+    while True:
+        weak = kept & ((np.bincount(users, kept)[users] < k) | (np.bincount(items, kept)[items] < k))
+        if not weak.any():
+            return domain if kept.all() else domain.keep(kept).compact()
+        kept &= ~weak
+
+
+def _thin(domain: Domain, pairs: int | None, seed: int) -> Domain:
+    """At most this many pairs, drawn at random, without the users and items that are left with none."""
+    if pairs is None or pairs >= len(domain.pairs):
+        return domain
+    return domain.keep(np.random.default_rng(seed).permutation(len(domain.pairs)) < pairs).compact()
 
 
 def _warn(domain: Domain, summary: Summary, layout: Layout, lost: int) -> None:

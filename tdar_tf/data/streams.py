@@ -45,14 +45,13 @@ def is_gzip(path: Path) -> bool:
 class _Unpacking(io.RawIOBase):
     """Refuses to unpack to far more than what was read of the `packed` file."""
 
-    def __init__(self, unpacked: IO[bytes], packed: IO[bytes], opened: ExitStack) -> None:
+    def __init__(self, unpacked: Any, packed: IO[bytes], opened: ExitStack) -> None:
         self.unpacked, self.packed, self.opened = unpacked, packed, opened
 
     def readinto(self, buffer: Any) -> int:
-        block = self.unpacked.read(len(buffer))
+        size = self.unpacked.readinto(buffer)
         limits.check_size(self.unpacked.tell(), self.packed.tell())
-        buffer[: len(block)] = block
-        return len(block)
+        return size
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         return self.unpacked.seek(offset, whence)

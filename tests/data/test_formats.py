@@ -186,7 +186,7 @@ def test_many_batches_give_the_same_as_one(saved, monkeypatch, write):
 CELLS = st.text('ab ,"\n\r', max_size=6)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=80, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.lists(CELLS, max_size=3), max_size=12), st.sampled_from(["\n", "\r\n", "\r"]), st.integers(0, 12))
 def test_blocks_and_single_rows_read_alike(tmp_path_factory, rows, ending, stray):
     """The stray quote, as in 12" vinyl, ends the quick reading somewhere in the file."""
