@@ -131,12 +131,50 @@ class Reader:
         columns, weights = (tf.gather(self.tables[f"{bank}/{part}"], places) for part in ("columns", "weights"))
         return row_ids(ragged(places, splits)), columns, weights
 
+    def closest(self, items: tf.Tensor) -> tf.Tensor:
+        """`[B, C, signals]` of that kind."""
+        asked, table, owners = self.asked("history"), self.tables["closest/items"], self.tables["closest/owners"]
+        counted = tf.cast(asked.places < self.tables["closest/newest"], tf.float32)
+        by_signal = tf.gather(table, asked.ids)[:, None] * counted[:, :, None] * tf.transpose(owners)
+        # One place more than the longest history has, whose zeros are the floor.
+        length, (width, signals) = (
+            tf.cast(tf.reduce_max(tf.pad(asked.counts, [[1, 0], [0, 0]])), tf.int32) + 1,
+            owners.shape,
+        )
+        cells = asked.rows * length + tf.cast(asked.places[:, 0], tf.int32)
+        histories = tf.math.unsorted_segment_sum(by_signal, cells, self.count * length)
+        histories = tf.reshape(histories, [self.count, length * signals, width])
+        products = tf.matmul(tf.gather(table, items), histories, transpose_b=True)
+        return tf.reduce_max(tf.reshape(products, [self.count, tf.shape(items)[1], length, signals]), axis=2)
+
+    def overlaps(self, origin: str, bank: str, items: tf.Tensor) -> tf.Tensor:
+        """`[B, C, signals]` of one bank of that kind. An item that several queries have is read once."""
+        asked, owners = self.asked(origin), self.tables[f"{bank}/owners"]
+        width, signals = owners.shape
+        places, columns, values = self.blocks(f"{bank}/{'items' if origin == 'history' else 'rows'}", asked.ids)
+        values *= tf.gather(owners, columns) * tf.gather(self.pooling(origin, bank), places)[:, None]
+        rows = tf.gather(asked.rows, places)
+        squares = tf.math.unsorted_segment_sum(tf.reduce_sum(tf.square(values), axis=1), rows, self.count)
+        scales = tf.where(self.tables[f"{bank}/unit"] > 0, tf.math.rsqrt(tf.maximum(squares, 1e-20)), 1.0)
+        queries = tf.math.unsorted_segment_sum(values, columns * self.count + rows[:, None], width * self.count)
+
+        distinct, given = tf.unique(tf.reshape(items, [-1]))
+        places, columns, values = self.blocks(f"{bank}/items", distinct)
+        cells = tf.stack([tf.broadcast_to(places[:, None], tf.shape(columns)), tf.cast(columns, tf.int64)], axis=2)
+        shape = tf.cast([tf.size(distinct), width], tf.int64)
+        matrix = tf.SparseTensor(tf.reshape(cells, [-1, 2]), tf.reshape(values, [-1]), shape)
+        products = tf.sparse.sparse_dense_matmul(matrix, tf.reshape(queries, [width, self.count * signals]))
+        pairs = tf.reshape(given, tf.shape(items)) * self.count + tf.range(self.count)[:, None]
+        return tf.gather(tf.reshape(products, [-1, signals]), pairs) * scales[:, None]
+
     def signals(self, items: tf.Tensor, reached: tf.Tensor | None = None) -> tf.Tensor:
         """`[B, C, signals]` in the order of the tables' columns. `reached` is the sparse part, if already known."""
         if reached is None:
             found = self.reach(items)
             reached = tf.gather(found.signals, found.given)
-        parts = [tf.gather(self.tables["fact/values"], items), reached]
+        parts = [self.closest(items)] if "closest/items" in self.tables else []
+        parts += [tf.gather(self.tables["fact/values"], items), reached]
+        parts += [self.overlaps(origin, bank, items) for origin, bank in self.banks("overlap").items()]
         for bank, vectors in self.vectors.items():
             by_signal = vectors[:, :, None] * self.tables[f"{bank}/owners"]
             parts.append(tf.matmul(tf.gather(self.tables[f"{bank}/items"], items), by_signal))

@@ -47,7 +47,7 @@ def logits(signals: tf.Tensor, weights: Weights) -> tf.Tensor:
     linear = tf.matmul(inputs, weights.linear)
     if not weights.hidden.shape[-1]:  # oneDNN ends the process on a product of width 0.
         return linear
-    return linear + tf.matmul(tf.nn.relu(tf.matmul(inputs, weights.hidden) + weights.bias), weights.out)
+    return linear + tf.matmul(tf.nn.elu(tf.matmul(inputs, weights.hidden) + weights.bias), weights.out)
 
 
 class Head(NamedTuple):

@@ -97,7 +97,31 @@ class Neighbours(Pooled):
     logarithmic: bool = True
 
 
-KINDS = {kind.__name__: kind for kind in (Fact, Vectors, Neighbours)}
+@dataclass(frozen=True)
+class Overlap(Pooled):
+    """The query's sparse row times the item's row of `items`, such as the words that they share. Nothing is pruned.
+
+    Attributes:
+        rows: one sparse row for each user or word, if that is the origin. A history pools `items` itself.
+        unit: whether the squares of the query's entries are scaled to sum to 1, before its rows are added up.
+    """
+
+    items: Sparse
+    _: KW_ONLY
+    rows: Sparse | None = None
+    unit: bool = False
+
+
+@dataclass(frozen=True)
+class Closest(Signal):
+    """The highest product of the item's row of `items` with that of one of the history's `newest` items, or else 0."""
+
+    items: Dense
+    _: KW_ONLY
+    newest: int = MAX_HISTORY
+
+
+KINDS = {kind.__name__: kind for kind in (Fact, Vectors, Neighbours, Overlap, Closest)}
 
 
 def leaning(fact: Fact, likes: NDArray[Any], prior: float = 0.0) -> Vectors:

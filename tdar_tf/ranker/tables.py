@@ -6,10 +6,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from tdar_tf.errors import InputError
 from tdar_tf.ranker.matrices import Sparse, entry_rows, with_data
-from tdar_tf.ranker.signal import Fact, Neighbours, Signal, Vectors
+from tdar_tf.ranker.signal import Closest, Fact, Neighbours, Overlap, Signal, Vectors
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
@@ -48,14 +49,18 @@ def _facts(signals: Sequence[Fact]) -> Arrays:
     return {"values": np.column_stack([np.asarray(signal.values, np.float32) for signal in signals])}
 
 
+def _owners(signals: Sequence[Vectors | Overlap | Closest]) -> Arrays:
+    """`[D, signals]`, which marks the signal of each column once their tables stand side by side."""
+    return {"owners": np.eye(len(signals), dtype=np.float32).repeat([each.items.shape[1] for each in signals], axis=0)}
+
+
+def _side_by_side(signals: Sequence[Vectors | Closest]) -> Arrays:
+    items = np.hstack([signal.items for signal in signals], dtype=np.float32)
+    return {"items": items} | _owners(signals) | _options(signals, "newest")
+
+
 def _vectors(signals: Sequence[Vectors]) -> Arrays:
-    """Side by side. `owners` `[D, signals]` marks each dimension's signal."""
-    widths = [signal.items.shape[1] for signal in signals]
-    packed = {
-        "items": np.hstack([signal.items for signal in signals], dtype=np.float32),
-        "owners": np.repeat(np.eye(len(signals), dtype=np.float32), widths, axis=0),
-        **_options(signals, "newest", "shrink", "power", "unit"),
-    }
+    packed = _side_by_side(signals) | _options(signals, "shrink", "power", "unit")
     if rows := [signal.rows for signal in signals if signal.rows is not None]:
         packed["rows"] = np.hstack(rows, dtype=np.float32)
     return packed
@@ -63,6 +68,14 @@ def _vectors(signals: Sequence[Vectors]) -> Arrays:
 
 def _neighbours(signals: Sequence[Neighbours]) -> Arrays:
     return in_blocks([signal.weights for signal in signals]) | _options(signals, "newest", "shrink", "power", "sent")
+
+
+def _overlaps(signals: Sequence[Overlap]) -> Arrays:
+    packed = _owners(signals) | _options(signals, "newest", "shrink", "power", "unit")
+    for side in ("items", "rows"):
+        if matrices := [matrix for signal in signals if (matrix := getattr(signal, side)) is not None]:
+            packed |= {f"{side}/{name}": part for name, part in in_blocks([sparse.hstack(matrices)]).items()}
+    return packed
 
 
 def in_blocks(matrices: Sequence[Sparse]) -> Arrays:
@@ -94,4 +107,10 @@ def _keys(matrix: Sparse) -> NDArray[np.int64]:
     return entry_rows(matrix).astype(np.int64) * matrix.shape[1] + matrix.indices
 
 
-_PACKERS: dict[type, Any] = {Fact: _facts, Vectors: _vectors, Neighbours: _neighbours}
+_PACKERS: dict[type, Any] = {
+    Fact: _facts,
+    Vectors: _vectors,
+    Neighbours: _neighbours,
+    Overlap: _overlaps,
+    Closest: _side_by_side,
+}
