@@ -43,7 +43,9 @@ def upgraded(values: dict[str, Any]) -> dict[str, Any]:
         return values
     settings = {name: value for name, value in dotted(values).items() if not name.startswith("signals.")}
     if settings.get("tcf.interaction") != "signals":
-        return _with_changes({"recipe": "paper"}, settings)
+        # Without `min_rating` every rating was a like, as it is in the paper.
+        liked = {"target.low_ratings": "liked", "source.low_ratings": "liked"}
+        return _with_changes({"recipe": "paper"}, liked | settings)
     # These sized the paper's stages.
     sizes = ("training.batch_size", "training.epochs")
     return _with_changes(

@@ -33,12 +33,10 @@ class WordAttention(Part):
         super().__init__()
         self.vectors, self.keys = vectors, keys
 
-    def call(
-        self, queries: tf.Tensor, words: tf.Tensor, bias: tf.Tensor | float = 0.0
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def call(self, queries: tf.Tensor, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Features `[R, K1]`, weights `[R, W]` and the mean squared norm of the keys `[R]`, for words padded with -1.
 
-        `bias` is added to the logits. A row with no words gets zeros.
+        A row with no words gets zeros.
         """
         present = tf.cast(words >= 0, tf.float32)
         used, places = distinct(tf.maximum(words, 0))
@@ -46,7 +44,7 @@ class WordAttention(Part):
         queries, keys, vectors = (tf.cast(each, tf.float32) for each in (queries, self.keys(used), self.vectors(used)))
         norms = tf.reduce_sum(tf.gather(squared_norm(keys), places) * present, axis=1)
         places = tf.where(words >= 0, places, -1)
-        logits = dot_rows(queries, keys, places) + tf.cast(bias, tf.float32)
+        logits = dot_rows(queries, keys, places)
         weights = tf.nn.softmax(logits + (present - 1) * 1e30) * present
         features = tf.cast(sum_rows(weights, vectors, places), self.compute_dtype)
         return features, weights, norms / tf.maximum(tf.reduce_sum(present, axis=1), 1)

@@ -83,26 +83,17 @@ class Encoder(Part):
 
 
 @serializable
-class GivenText(Encoder):
-    """Text features from a table."""
+class FixedText(Encoder):
+    """Text features that no longer train, with the words that they came from."""
 
-    def __init__(self, features: Table) -> None:
+    def __init__(self, features: Table, vectors: Table, words: Table, word_weights: Table) -> None:
         super().__init__()
-        self.features = features
+        self.features, self.vectors, self.words, self.word_weights = features, vectors, words, word_weights
         self.rows, self.width = features.shape
 
     def call(self, ids: tf.Tensor, batch: Batch) -> Encoded:
         text = self.features(ids)
         return Encoded(nothing_like(text), text, tf.zeros_like(ids, tf.float32))
-
-
-@serializable
-class FixedText(GivenText):
-    """Text features that no longer train, with the words that they came from."""
-
-    def __init__(self, features: Table, vectors: Table, words: Table, word_weights: Table) -> None:
-        super().__init__(features)
-        self.vectors, self.words, self.word_weights = vectors, words, word_weights
 
     def attention(self) -> Attention:
         return Attention(self.vectors.numpy(), self.words.numpy(), self.word_weights.numpy())

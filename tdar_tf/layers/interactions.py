@@ -70,31 +70,3 @@ class MLP(Configured, keras.layers.Layer):
 
     def call(self, user: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
         return apply_stack(self.stack, tf.concat([beside_each(user, items), user[:, None] * items], axis=-1))
-
-
-@serializable
-class SignalInteraction(Part):
-    """The inner product of the first `factors` columns, plus a linear term and one hidden layer on a pair's signals.
-
-    It starts at the inner product. `penalty` is the L2 coefficient of its own weights.
-
-    >>> SignalInteraction(signals=3, factors=2)(tf.ones((1, 4)), tf.ones((1, 2, 4)), tf.ones((1, 2, 3))).numpy()
-    array([[2., 2.]], dtype=float32)
-    """
-
-    def __init__(self, signals: int, factors: int, units: int = 24, penalty: float = 0.0, seed: int = 0) -> None:
-        super().__init__()
-        self.signals, self.factors, self.units, self.penalty, self.seed = signals, factors, units, penalty, seed
-        spread, decay = keras.initializers.RandomNormal(stddev=0.1, seed=seed), keras.regularizers.L2(penalty)
-        self.linear = self.add_weight((signals, 1), "zeros", regularizer=keras.regularizers.L2(penalty / 3))
-        self.hidden = self.add_weight((signals, units), spread, regularizer=decay)
-        self.bias = self.add_weight((units,), "zeros")
-        self.out = self.add_weight((units, 1), "zeros", regularizer=decay)
-
-    def call(self, user: tf.Tensor, items: tf.Tensor, signals: tf.Tensor) -> tf.Tensor:
-        flat = tf.reshape(tf.cast(signals, self.compute_dtype), [-1, self.signals])
-        logits = tf.matmul(flat, self.linear)
-        if self.units:  # oneDNN ends the process on a product of width 0.
-            logits += tf.matmul(tf.nn.elu(tf.nn.bias_add(tf.matmul(flat, self.hidden), self.bias)), self.out)
-        logits = tf.reshape(logits, tf.shape(signals)[:2])
-        return logits + tf.linalg.matvec(items[..., : self.factors], user[:, : self.factors])

@@ -16,7 +16,7 @@ from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.embedding import EmbeddingScorer
 from tdar_tf.retrieval.recommender import Recommender
 from tdar_tf.retrieval.scorer import Scorer
-from tdar_tf.signals.scorer import SignalScorer
+from tdar_tf.runs import migration
 
 CustomObjects = Mapping[str, type]
 
@@ -46,8 +46,8 @@ def _save_scorer(scorer: Any, folder: Path) -> None:
 def _load_scorer(folder: Path, custom_objects: CustomObjects) -> Scorer:
     if (folder / RankerScorer.file).exists():
         return RankerScorer.load(folder)
-    if (folder / SignalScorer.file).exists():
-        return SignalScorer.load(folder)
+    if (folder / migration.TABLES).exists():
+        return migration.load_format_1(folder)
     has_layer = (folder / "interaction.json").exists()
     return EmbeddingScorer.load(folder, _load_interaction(folder, custom_objects) if has_layer else None)
 

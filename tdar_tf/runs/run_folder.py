@@ -14,7 +14,7 @@ from tdar_tf.disk import rename_whole
 from tdar_tf.errors import InputError
 from tdar_tf.runs.claim import check_ours, claim
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "run.json"
 UNFINISHED = "unfinished"
 # A run that is complete but not yet moved into place. Readers look here first, so that the one rename that
@@ -115,9 +115,9 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     version = manifest.get("format") if isinstance(manifest, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise InputError(
-            f"The run in {folder} has format {version}, and this version of tdar reads format {FORMAT}. Upgrade tdar."
+            f"The run in {folder} has format {version}, and this version of tdar reads up to {FORMAT}. Upgrade tdar."
         )
-    if version != FORMAT or not isinstance(manifest.get("files"), dict):
+    if version not in range(1, FORMAT + 1) or not isinstance(manifest.get("files"), dict):
         raise _damaged(folder, f"{MANIFEST} lacks the format or the list of files")
     return manifest
 

@@ -1,24 +1,55 @@
-"""Writes the small run that test_stored_run.py opens: `python -m tests.runs.store_run`.
+"""Writes the small run of today's format that test_stored_run.py opens: `python -m tests.runs.store_run`.
 
-Once a format is released its stored run stays as it is, and a new format gets a folder of its own.
+Once a format is released its stored runs stay as they are, with the answers that the release gave.
 """
 
 import shutil
 from pathlib import Path
 
+import polars as pl
+
 import tdar_tf as tdar
 from tdar_tf.data.generated import generate_items, generate_reviews
-from tdar_tf.runs.run_folder import FORMAT
 
 STORED = Path(__file__).with_name("stored")
 
-if __name__ == "__main__":
-    folder = STORED / f"format-{FORMAT}"
-    target, source = generate_reviews(200, 30, 20, words=5), generate_reviews(300, 30, 20, shop="films", words=5)
-    config = Path(__file__).parents[1] / "tiny.yaml"
+
+def answers(run):
+    """One row for each item that a fixed set of questions brings."""
+    users, items = run.served.catalogue.user_ids.head(4), run.served.catalogue.item_ids.gather([0, 5, 10, -1])
+    wish = "warm warm tube amp for blues"
+    asked = {
+        "users": run.recommend(users, k=5),
+        "visitor": run.recommend(history=items[:3], k=5),
+        "text": run.recommend(text=wish, k=5),
+        "everything": run.recommend(users[:2], history=items[1:], text=wish, include_seen=True, k=30),
+        "stranger": run.recommend(["nobody"], k=3),
+        "similar": run.similar(items[:3], k=5).rename({"query_id": "user_id"}),
+        "pairs": run.score(users, items),
+    }
+    return pl.concat(
+        each.select(pl.lit(name).alias("question"), pl.col("user_id").alias("about"), "item_id", "score")
+        for name, each in asked.items()
+    )
+
+
+def store(name, target, source=None, **options):
+    folder = STORED / name
     shutil.rmtree(folder, ignore_errors=True)
-    run = tdar.train(target, source, items=generate_items(22), config=config, out=folder)
-    run.recommend(run.served.catalogue.user_ids[:3], k=3)[:, :4].write_csv(folder.with_suffix(".csv"))
+    run = tdar.train(target, source, out=folder, **options)
+    answers(run).write_csv(folder.with_suffix(".csv"))
     shutil.rmtree(folder / "logs")
-    for name in ("report.html", ".lock"):
-        (folder / name).unlink()
+    for part in ("report.html", ".lock", "history.jsonl"):
+        (folder / part).unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    from tdar_tf.runs.run_folder import FORMAT
+
+    store(
+        f"format-{FORMAT}",
+        generate_reviews(200, 30, 20, words=5),
+        generate_reviews(300, 30, 20, shop="films", words=5),
+        items=generate_items(22),
+        config=Path(__file__).parents[1] / "tiny.yaml",
+    )

@@ -56,11 +56,10 @@ def test_callbacks_can_be_made_for_each_stage_and_never_match_an_earlier_call():
     assert Extensions().fingerprint() == Extensions().fingerprint()
 
 
-def test_a_users_own_layer_survives_training_saving_loading_and_export(review_files, tiny_config, tmp_path):
-    settings = {"refit": False, "control": False, "training.epochs": 1}
-    run = tdar.train(
-        *review_files[:2], config=tiny_config, settings=settings, interaction=Weighted(), out=tmp_path / "run"
-    )
+def test_a_users_own_layer_survives_training_saving_loading_and_export(review_files, tmp_path):
+    settings = {"refit": False, "control": False, "training.epochs": 1, "training.source_steps": 8}
+    run = tdar.train(*review_files[:2], settings=settings, interaction=Weighted(), out=tmp_path / "run")
+    assert "The paper recipe trained" in " ".join(run.summary)
     with pytest.raises(tdar.InputError, match=r"'Weighted'.*custom_objects"):
         tdar.load(run.folder).recommend(["music-fan-3"])
 
