@@ -9,7 +9,7 @@ from pathlib import Path
 from typer.main import get_command
 
 from tdar_tf.cli import app
-from tdar_tf.config import Settings
+from tdar_tf.config import Settings, reads
 from tdar_tf.presets import load_settings, setting_names
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -41,7 +41,10 @@ Each of these overrides the one before, field by field:
 3. `--set training.epochs=20 repeats=true`, where `null` clears a setting. In Python, `settings={{"repeats": True}}`.
 4. The options that are short for a setting, such as `--seed`, `--vectors` and `--user-column`.
 
-A run's `config.yaml` holds the result, and `--config` accepts it. The `paper` column is empty where it has the default.
+A run's `config.yaml` holds the result, and `--config` accepts it.
+
+Each recipe's column gives its preset's value. It is empty where that recipe does not read the setting, and refuses it.
+`--set recipe=paper` starts from `configs/paper-stages.yaml`, which reads and splits the rows as the default does.
 """
 
 
@@ -83,14 +86,17 @@ def settings():
         *path, last = name.split(".")
         holders = [reduce(getattr, path, preset) for preset in presets]
         field = type(holders[0]).model_fields[last]
-        default, paper = (f"`{json.dumps(getattr(holder, last))}`".replace('"', "") for holder in holders)
-        row = [f"`{name}`", default, "" if paper == default else paper, values(field), field.description]
+        shown = [
+            f"`{json.dumps(getattr(holder, last))}`".replace('"', "") if reads(preset.recipe, name) else ""
+            for preset, holder in zip(presets, holders, strict=True)
+        ]
+        row = [f"`{name}`", *shown, values(field), field.description]
         sections.setdefault((".".join(path) or "General", type(holders[0])), []).append(row)
     page, first_of_kind = SETTINGS, {}
     for (title, kind), rows in sections.items():
         page += f"\n## {title}\n\n"
         if first_of_kind.setdefault(kind, title) == title:
-            page += f"{kind.__doc__}\n\n{table(['Setting', 'Default', '`paper`', 'Values', 'Meaning'], rows)}"
+            page += f"{kind.__doc__}\n\n{table(['Setting', '`ranker`', '`paper`', 'Values', 'Meaning'], rows)}"
         else:
             page += f"The same settings as `{first_of_kind[kind]}`, such as `{rows[0][0].strip('`')}`.\n"
     return page

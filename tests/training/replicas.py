@@ -8,61 +8,27 @@ from pathlib import Path
 
 from tests.training.namespace import bring_up_loopback, worker_environment
 
-STAGES = ("tmn", "tcf", "shared-tmn", "signal-tdar", "tdar")
+STAGES = ("tmn", "tcf", "in-batch-tmn", "ranker", "tdar")
 
 
-def shared_tmn():
-    """The default recipe's TMN."""
+def ranker():
     import numpy as np
 
-    from tdar_tf.layers.attention import SharedQueryEncoder, WordAttention
-    from tdar_tf.layers.losses import InBatchSoftmax
-    from tdar_tf.layers.table import Table
-    from tdar_tf.models.tmn import TMN
+    from tdar_tf.ranker.model import EMPTY, Ranker
+    from tdar_tf.ranker.signal import Fact
     from tdar_tf.training.batches import Batches
 
     rng = np.random.default_rng(0)
-    attention = WordAttention(*(Table.of(rng.normal(size=(40, width))) for width in (8, 3)))
-    query = Table.of(np.zeros((1, 3)), trainable=True)
-    encoders = [
-        SharedQueryEncoder(Table.of(rng.integers(-1, 40, (30, 6))), Table.of(rng.random((30, 6))), query, attention)
-        for _ in range(2)
-    ]
-    pairs = {
-        "user": rng.integers(30, size=200, dtype=np.int32),
-        "items": rng.integers(30, size=(200, 1), dtype=np.int32),
+    offsets = np.where(rng.random((200, 9)) < 0.1, EMPTY, rng.random((200, 9))).astype(np.float32)
+    lists = {
+        "user": np.arange(200, dtype=np.int32),
+        "signals": rng.normal(size=(200, 9, 3)).astype(np.float16),
+        "labels": ((rng.random((200, 9)) < 0.2) & (offsets > EMPTY)).astype(np.float32),
+        "offsets": offsets,
     }
-    return TMN(*encoders, InBatchSoftmax(0.2)), Batches(pairs, 51)
-
-
-def signal_tdar():
-    """The default recipe's TDAR, which holds its TCF."""
-    from types import SimpleNamespace
-
-    import numpy as np
-    from tdar_tf.recipes.ranking_stages import Learner
-
-    from tdar_tf.models.tdar import TDAR
-    from tdar_tf.presets import load_settings
-    from tdar_tf.signals.names import SIGNALS
-    from tdar_tf.training.batches import DomainBatches
-
-    def learner(seed):
-        rng = np.random.default_rng(seed)
-        lists = {
-            "user": np.arange(200, dtype=np.int32),
-            "items": rng.integers(30, size=(200, 9), dtype=np.int32),
-            "signals": rng.normal(size=(200, 9, len(SIGNALS))).astype(np.float16),
-            "offsets": rng.random((200, 9), np.float32),
-            "history": rng.integers(-1, 30, (200, 4), dtype=np.int32),
-        }
-        prepared = SimpleNamespace(training=lists, tables={"broad_source_topics": rng.normal(size=(30, 4))})
-        settings = load_settings(None, {"signals.batch_size": 51}).signals
-        return Learner(prepared, SimpleNamespace(seed=seed), settings, source_words=True)
-
-    source, target = learner(1), learner(2)
-    first = source.new_tcf()
-    return TDAR(first, target.new_tcf(first.interaction)), DomainBatches(source.batches(), target.batches())
+    model = Ranker(list("abc"), units=4, penalty=0.01)
+    model.adapt([Fact(name, np.ones(5), prior=0.1) for name in "abc"], lists)
+    return model, Batches(lists, 51)
 
 
 def fit(name, strategy, folder=None, callbacks=()):
@@ -70,6 +36,7 @@ def fit(name, strategy, folder=None, callbacks=()):
     import keras
 
     from tdar_tf.layers.interactions import MLP
+    from tdar_tf.layers.losses import InBatchSoftmax
     from tdar_tf.training import fitting
     from tests.models import shops
 
@@ -77,8 +44,8 @@ def fit(name, strategy, folder=None, callbacks=()):
         model, batches = {
             "tmn": lambda: (shops.new_tmn(shops.target()), shops.pairs(51)),
             "tcf": lambda: (shops.new_tcf(shops.target(), interaction=MLP((8,))), shops.pairs(51)),
-            "shared-tmn": shared_tmn,
-            "signal-tdar": signal_tdar,
+            "in-batch-tmn": lambda: (shops.new_tmn(shops.target(), loss=InBatchSoftmax(0.2)), shops.pairs(51)),
+            "ranker": ranker,
             "tdar": lambda: (shops.new_tdar(), shops.both_domains(51)),
         }[name]()
         model.compile()

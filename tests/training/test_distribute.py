@@ -70,7 +70,7 @@ def has_gpu_kernel(node):
 def test_every_op_of_a_train_step_has_a_gpu_kernel(name):
     (function,) = on_one_device(name)[0].train_function.traced.values()
     nodes = [node for each in function.graph.as_graph_def().library.function for node in each.node_def]
-    assert "ResourceScatterUpdate" in {node.op for node in nodes}
+    assert ("ResourceApplyAdam" if name == "ranker" else "ResourceScatterUpdate") in {node.op for node in nodes}
     assert {node.op for node in nodes if not has_gpu_kernel(node)} <= STRUCTURE
     assert not has_gpu_kernel(tf.compat.v1.NodeDef(op="StringToHashBucketFast"))
 
