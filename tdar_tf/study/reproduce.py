@@ -46,7 +46,7 @@ class Pair(Section):
 
 def read_pair(config: str | Path) -> Pair:
     values = read_yaml(config)
-    if not {"source", "target"} <= set(values):
+    if not any(isinstance(given := values.get(role), dict) and "file" in given for role in ("source", "target")):
         raise InputError(f"{config} names no pair of data sets. Try movies-videos, movies-cds or movies-clothes.")
     return validated(Pair, values)
 
