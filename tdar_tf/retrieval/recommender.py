@@ -247,7 +247,7 @@ def _unless_empty(parse: Callable[[tf.Tensor], tf.RaggedTensor]) -> Callable[[tf
     def lists(text: tf.Tensor) -> tf.RaggedTensor:
         return tf.cond(tf.reduce_any(text != ""), seldom(lambda: parse(text)), lambda: _empty_lists(text))
 
-    return tf.function(lists, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)  # type: ignore[no-any-return]
+    return tf.function(lists, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
 
 
 def _empty_lists(rows: tf.Tensor) -> tf.RaggedTensor:
