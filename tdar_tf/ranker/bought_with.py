@@ -13,7 +13,7 @@ from tdar_tf.ranker.signal import Neighbours, Signal, Vectors
 from tdar_tf.ranker.signals.baskets import baskets_of
 from tdar_tf.ranker.tables import Arrays
 
-FEWEST_BASKETS, LISTS, MOST_GIVEN = 20, 750, 4
+FEWEST_BASKETS, LISTS, MOST_GIVEN = 20, 500, 4
 PENALTY = 0.3
 
 

@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 from tdar_tf.ranker.context import Context
 from tdar_tf.ranker.examples import query_of
 from tdar_tf.ranker.kinds import Reader
-from tdar_tf.ranker.likes import Likes
+from tdar_tf.ranker.likes import Likes, Mask
 from tdar_tf.ranker.linear import fit_linear
 from tdar_tf.ranker.matrices import Dense, Sparse, diagonal, entries, entry_rows, top_per_row, unit_rows, with_data
 from tdar_tf.ranker.mentions import mentions, rarity
-from tdar_tf.ranker.model import Ranker
+from tdar_tf.ranker.model import EMPTY, Ranker
 from tdar_tf.ranker.signal import Fact, Neighbours, Signal, Vectors
 from tdar_tf.ranker.tables import Arrays, pack
 from tdar_tf.ranker.wording import wording_of
 
 # A word finds at most this many items, which bounds the cost of a request with common words.
 HOLDERS = 4096
-TOPICS, QUERIES, LONGEST_QUERY = 24, 1000, 3
+TOPICS, QUERIES, LONGEST_QUERY, NEAREST = 24, 1000, 3, 4
 PENALTY = 0.003
 
 
@@ -64,16 +64,29 @@ def learned_text(likes: Likes, context: Context, model: Ranker, lists: Arrays, s
     labels = np.eye(items.shape[1], dtype=np.float32)[places]
     # The one that is sought stands for itself alone.
     offsets *= 1 - labels
-    words = made_up_queries(said[lists["items"][rows, places]] @ diagonal(rarity(said, context.words)), rng)
-    scores, prior = model({"signals": lists["signals"][rows]}).numpy(), np.array([each.prior for each in signals])
-    weights = fit_linear(_read(signals, words, items, likes.shape[1]), labels, offsets, prior, PENALTY, scores)
+    sought, prior = lists["items"][rows, places], np.array([each.prior for each in signals])
+    words, inexact = _words_for(sought, said, wording_of(likes, context).neighbours)
+    values = _read(signals, made_up_queries(words @ diagonal(rarity(said, context.words)), rng), items, likes.shape[1])
+    # A word that the item lacks only teaches the order of what comes after the matches.
+    offsets[inexact[:, None] & (values[..., 0] > 0)] = EMPTY
+    scores = model({"signals": lists["signals"][rows]}).numpy()
+    weights = fit_linear(values, labels, offsets, prior, PENALTY, scores)
     return [replace(signal, prior=float(weight)) for signal, weight in zip(signals, weights, strict=True)]
+
+
+def _words_for(items: NDArray[np.int32], said: Sparse, neighbours: Sparse) -> tuple[Sparse, Mask]:
+    """The words to ask for each item: its own, or for the marked third those of its nearest items that it lacks."""
+    own, inexact = said[items], np.arange(len(items)) % 3 == 2
+    near = top_per_row(diagonal(inexact) @ neighbours[items], NEAREST) @ said
+    words = diagonal(~inexact) @ own + near - near * (own > 0)
+    words.eliminate_zeros()
+    return words, inexact
 
 
 def made_up_queries(said: Sparse, rng: np.random.Generator) -> Sparse:
     """Ones, for one to `LONGEST_QUERY` words of each row, which are mostly its heaviest."""
     rows = entry_rows(said)
-    order = np.lexsort((rng.exponential(size=said.nnz) / said.data**4, rows))
+    order = np.lexsort((rng.exponential(size=said.nnz) / np.maximum(said.data, 1e-3) ** 4, rows))
     kept = order[np.arange(said.nnz) - said.indptr[rows] <= rng.integers(LONGEST_QUERY, size=said.shape[0])[rows]]
     return entries(rows[kept], said.indices[kept], np.ones(len(kept)), said.shape)
 

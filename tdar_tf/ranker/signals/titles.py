@@ -33,7 +33,7 @@ def build(likes: Likes, context: Context) -> list[Signal]:
         typical(Neighbours("title_ridge", top_per_row(weights.T.tocsr(), NEIGHBOURS), prior=0.2)),
     ]
     if context.encoded is not None:
-        signals.append(Vectors("meaning", text.meaning, prior=1.5, alike=4))
+        signals.append(Vectors("meaning", text.meaning, prior=1.5, alike=6))
     return signals
 
 
