@@ -88,7 +88,10 @@ def ours(recommender: Recommender) -> Iterator[tuple[str, Lister]]:
 
     yield "bought with this", lister(lambda baskets: frames.bought_with(recommender, named(baskets), K))
     yield "like this", lister(lambda baskets: frames.similar(recommender, ["\n".join(each) for each in baskets], K))
-    yield "a visitor's list", lister(lambda baskets: frames.recommend(recommender, history=named(baskets), seen="exclude"))
+    yield (
+        "a visitor's list",
+        lister(lambda baskets: frames.recommend(recommender, history=named(baskets), seen="exclude")),
+    )
 
 
 def peers(train: Domain) -> Iterator[tuple[str, Lister]]:

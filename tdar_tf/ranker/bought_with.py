@@ -1,6 +1,7 @@
 """The weights of "bought with this": those that best find the rest of a hidden basket from a few of its items."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from tdar_tf.ranker.examples import make_lists
 from tdar_tf.ranker.folds import Fold
 from tdar_tf.ranker.likes import Likes
 from tdar_tf.ranker.linear import fit_linear
-from tdar_tf.ranker.matrices import Dense, Sparse, entry_rows, with_data
+from tdar_tf.ranker.matrices import Sparse, entry_rows, with_data
 from tdar_tf.ranker.signal import Neighbours, Signal, Vectors
 from tdar_tf.ranker.signals.baskets import baskets_of
 from tdar_tf.ranker.tables import Arrays
@@ -45,17 +46,17 @@ def split_baskets(baskets: Sparse, rng: np.random.Generator, most: int = MOST_GI
     return given, rest
 
 
-def basket_weights(signals: Sequence[Signal], lists: Arrays) -> Dense:
-    """A weight for each signal. A person's own lists will do for `lists`: their likes are then the basket.
+def basket_weights(signals: Sequence[Signal], lists: Arrays) -> dict[str, float]:
+    """By the signals' names. A person's own lists will do for `lists`: their likes are then the basket.
 
     Only what links two items gets a weight, or whatever sells now would go with everything.
     """
     used = np.array([_links(each) for each in signals])
     some = {name: each[:: 1 + len(each) // (2 * LISTS)] for name, each in lists.items()}
-    weights = np.array([each.prior for each in signals], np.float32) * used
-    values = some["signals"][..., used].astype(np.float32)
-    weights[used] = fit_linear(values, some["labels"], some["offsets"], weights[used], PENALTY)
-    return weights
+    linking = list(compress(signals, used))
+    values, prior = some["signals"][..., used].astype(np.float32), np.array([each.prior for each in linking])
+    weights = fit_linear(values, some["labels"], some["offsets"], prior, PENALTY)
+    return {each.name: round(float(weight), 4) for each, weight in zip(linking, weights, strict=True)}
 
 
 def _links(signal: Signal) -> bool:

@@ -12,8 +12,6 @@ from tdar_tf.retrieval.query import NO_ITEM, Query
 from tdar_tf.retrieval.tables import first_values, pair_keys, ragged, row_ids
 from tdar_tf.retrieval.words import heaviest_shared
 
-# An item is there as a bestseller if its history adds less than this share of what its own sales add.
-LEAST_LIFT = 1.0
 ITEMS_WITH_WORDS = 50
 # The word in place `p` of an item's telling words has the weight `1 / (p + _EVENNESS)`.
 _EVENNESS = 4
@@ -25,6 +23,7 @@ def strongest_item(
 ) -> tf.Tensor:
     """`[B, C]`: the history item without whose part of the signals the score falls furthest, or `NO_ITEM`.
 
+    There is none where the whole history adds less to the score than the item's own sales do.
     A leaning, such as towards the popular, is no item's part: it would make one bestseller the reason for another.
     """
     history, logarithmic = reader.query.items, reader.tables["logarithmic"]
@@ -47,7 +46,7 @@ def strongest_item(
     unlinked = raw - tf.reduce_sum(parts, axis=1)
     usual = tf.where(in_bank(signals, "fact"), reader.tables["weights/centre"][0], unlinked)
     by_sales, ordinary = tf.unstack(scores(tf.stack([unlinked, usual], axis=1)), 2, axis=1)
-    return tf.where(without_each[:, 0] - by_sales > LEAST_LIFT * (by_sales - ordinary), strongest, NO_ITEM)
+    return tf.where(without_each[:, 0] - by_sales > by_sales - ordinary, strongest, NO_ITEM)
 
 
 def _parts(reader: Reader, signals: Sequence[Signal], items: tf.Tensor, raw: tf.Tensor) -> tf.Tensor:

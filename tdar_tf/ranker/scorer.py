@@ -1,6 +1,6 @@
 """The ranker's scorer: a shortlist, re-scored from its signals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -101,23 +101,20 @@ class RankerScorer(Scorer):
         cls,
         signals: Sequence[Signal],
         person: Head | Weights,
-        basket: Dense | None = None,
+        basket: Mapping[str, float] | None = None,
         text: Sequence[Signal] = (),
         telling_words: NDArray[np.int32] | None = None,
     ) -> "RankerScorer":
         """A purpose with no weights of its own gets the person's.
 
         Args:
-            basket: each signal's weight in "bought with this". Those of "like this" are the signals' `alike`.
+            basket: the weights of "bought with this", by name. Those of "like this" are the signals' `alike`.
             text: further signals, which add their `prior` times themselves for every purpose.
             telling_words: `[items, None]`, what `shared_words` chooses among.
         """
         person = person if isinstance(person, Head) else Head.of(person)
-        own = np.array([signal.alike for signal in signals], np.float32), basket
-        heads = [
-            person,
-            *(person if each is None or not each.any() else Head.linear(each, person.weights) for each in own),
-        ]
+        own = np.array([[signal.alike, (basket or {}).get(signal.name, 0)] for signal in signals], np.float32).T
+        heads = [person, *(Head.linear(each, person.weights) if each.any() else person for each in own)]
         names, signals = [signal.name for signal in (*signals, *text)], in_order([*signals, *text])
         order = [names.index(signal.name) for signal in signals]
         heads = [head.plus(np.array([signal.prior for signal in text], np.float32), order) for head in heads]

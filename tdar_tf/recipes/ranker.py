@@ -48,7 +48,7 @@ def fit_ranker(settings: Settings, trainer: Trainer, source: Domain | None, choi
         signals = build_signals(groups, likes, context)
         names, rng = [signal.name for signal in signals], np.random.default_rng(trainer.seed)
         save_signals(folder, signals)
-        for part, made in _training_lists(likes, context, groups, names, settings, rng).items():
+        for part, made in _training_lists(likes, context, groups, names, settings, rng, not choices).items():
             save_arrays(folder / f"{part}.npz", made)
         if trainer.validation is not None:
             fold, most = folds.held_out(likes, trainer.validation, context.repeats), settings.training.validation_users
@@ -64,6 +64,8 @@ def fit_ranker(settings: Settings, trainer: Trainer, source: Domain | None, choi
         {file.stem: load_arrays(file) for file in stage.folder.glob("[btv]*.npz")},
     )
 
+    basket = choices["basket"] if choices else basket_weights(signals, lists.pop("baskets", lists["training"]))
+
     def fitted(name: str, kept: Sequence[Signal]) -> Fitted:
         places = [place for place, signal in enumerate(signals) if any(signal is each for each in kept)]
         narrowed = {part: each | {"signals": each["signals"].take(places, axis=2)} for part, each in lists.items()}
@@ -71,13 +73,13 @@ def fit_ranker(settings: Settings, trainer: Trainer, source: Domain | None, choi
         scorer = RankerScorer.of(
             kept,
             head_of(model, narrowed["training"]),
-            basket_weights(kept, narrowed.get("baskets", narrowed["training"])),
+            basket,
             learned_text(likes, context, model, narrowed["training"], trainer.seed),
             likes.once(telling_words, context),
         )
         shares = reliance(model, kept, narrowed["training"]) if choices is None and name == "ranker" else {}
         shown = {"items": {"target": scorer.item_vectors(np.arange(scorer.item_count)).numpy()}}
-        return Fitted(scorer, context.words, curves, {"dated": dated}, shown, reliance=shares)
+        return Fitted(scorer, context.words, curves, {"dated": dated, "basket": basket}, shown, reliance=shares)
 
     alone = [signal for signal in signals if signal.group not in FROM_SOURCE]
     whole = replace(fitted("ranker", signals), notes=notes, source_used=len(alone) < len(signals))
@@ -107,6 +109,7 @@ def _training_lists(
     names: Sequence[str],
     settings: Settings,
     rng: np.random.Generator,
+    with_baskets: bool,
 ) -> dict[str, Arrays]:
     """From periods where dates count, else or where those give too few from random parts, and from new items."""
     count, wanted = settings.ranker.folds, settings.ranker.examples
@@ -117,7 +120,7 @@ def _training_lists(
         fewest, found = min(fewest, 1 + MANY_ROWS // len(likes)), 0
         for taken, fold in enumerate(some, 1):
             signals = build_signals(groups, fold.known, context)
-            if not parts and (hidden := basket_lists(likes, fold, signals, names)):
+            if with_baskets and not parts and (hidden := basket_lists(likes, fold, signals, names)):
                 baskets["baskets"] = hidden
             parts.append(lists := make_lists(fold, signals, names, 1 + wanted // (1 + fewest), context.repeats, rng))
             found += int(np.count_nonzero(lists["labels"][fold.known.activity[lists["user"]] > 0]))

@@ -69,6 +69,7 @@ def test_the_matches_come_first_in_the_persons_own_order(shop):
 
 def test_like_this_is_about_the_item(shop):
     assert frames.similar(shop, ["blue alarm clock"], 3)["item_id"].str.ends_with("alarm clock").all()
+    assert "blue alarm clock" in listed(frames.similar(shop, ["red alarm clock"], 15))
     assert CRAZE not in listed(frames.similar(shop, SOLD, 5))
 
 

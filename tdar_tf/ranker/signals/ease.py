@@ -30,4 +30,4 @@ def build(likes: Likes, context: Context) -> list[Signal]:
         places, near = np.hstack([places, text.places]), near + 0.7 * unit_rows(text.neighbours)
     blocks = neighbourhoods(places, near, np.ones(len(own), bool))
     weights = ridge_weights(features, 0.4 * own + 3 * usual, blocks, 2 * NEIGHBOURS).T.tocsr()
-    return [typical(Neighbours("ease", top_per_row(weights, NEIGHBOURS, np.abs(weights.data)), prior=0.5))]
+    return [typical(Neighbours("ease", top_per_row(weights, NEIGHBOURS, np.abs(weights.data)), prior=0.5, alike=0.3))]
