@@ -29,23 +29,23 @@ def demo(
 
 
 def _demo(folder: Path, config: str | None) -> None:
-    from tdar_tf.data.generated import generate_items, generate_reviews
+    from tdar_tf.data.generated import generate_shops
+    from tdar_tf.presets import load_settings
     from tdar_tf.runs.train import train
     from tdar_tf.text.encoder import NO_ENCODER
     from tdar_tf.text.pretrained import LEARNED
 
-    target = generate_reviews(reviews=3000, users=500, items=200, shop="music")
-    source = generate_reviews(reviews=8000, users=400, items=200, shop="films", seed=1)
-    say("Training for a small music shop, with a film shop's reviews as the source. Both are generated.", "")
-    items, vectors = generate_items(200, shop="music"), LEARNED if config else None
+    target, items, source, source_items = generate_shops()
+    say(
+        "Training for a young music shop. The source is a large one, which sells most of the same things under other",
+        "ids and titles. All the data is generated, so the figures show the flow and not what a real shop would get.",
+        "",
+    )
+    offline = {"text.vectors": LEARNED}
+    if load_settings(config).recipe == "ranker":
+        offline["ranker.encoder"] = NO_ENCODER
     run = train(
-        target,
-        source,
-        out=folder / "run",
-        items=items,
-        config=config,
-        vectors=vectors,
-        encoder=None if config else NO_ENCODER,
+        target, source, out=folder / "run", items=items, source_items=source_items, config=config, settings=offline
     )
     say(*run.summary, "")
 

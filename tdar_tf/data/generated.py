@@ -1,6 +1,6 @@
 """Seeded reviews with planted tastes, for the demo, tests and benchmarks."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -53,11 +53,13 @@ def generate_reviews(
     seed: int = 0,
     dates: bool = False,
     words: int = 20,
+    niches: int = 1,
 ) -> pl.DataFrame:
     """`reviews` distinct pairs: `user_id`, `item_id`, `text`, `rating` and, with `dates`, `timestamp`.
 
     Each user mostly buys items of one taste, and a review's words betray its item's taste. Activity and
     popularity have long tails. Every rating is a like. The two shops share the tastes' words, and no id.
+    With several `niches`, a user keeps to one part of their taste's items, which no word betrays.
 
     >>> generate_reviews(100, 20, 30).columns
     ['user_id', 'item_id', 'text', 'rating']
@@ -65,7 +67,7 @@ def generate_reviews(
     if reviews > users * items // 2:
         raise InputError(f"{users} users and {items} items allow at most {users * items // 2} generated reviews.")
     random = np.random.default_rng([seed, list(_KINDS).index(shop)])
-    user, item = _draw_pairs(random, reviews, users, items)
+    user, item = _draw_pairs(random, reviews, users, items, niches * len(_TASTES))
     to_taste = user % len(_TASTES) == item % len(_TASTES)
     texts = [_write(random, item[start : start + _BATCH], shop, words) for start in range(0, reviews, _BATCH)]
     frame = pl.DataFrame(
@@ -81,19 +83,48 @@ def generate_reviews(
     return frame
 
 
+class Shops(NamedTuple):
+    """Reviews and items, under the names that `train` gives them."""
+
+    target: pl.DataFrame
+    items: pl.DataFrame
+    source: pl.DataFrame
+    source_items: pl.DataFrame
+
+
+def generate_shops() -> Shops:
+    """A young music shop, and a large one that sells most of the same things under other ids and titles.
+
+    >>> shops = generate_shops()
+    >>> shops.items["title"][1], shops.source_items["title"][0]
+    ('Metal Amp 1', 'AMP 1 (Metal) - Boxed')
+    """
+    items, niches = generate_items(480), 10
+    words = pl.col("title").str.split(" ").list
+    title = pl.format("{} {} ({}) - Boxed", words[1].str.to_uppercase(), words[2], words[0])
+    theirs = items.with_row_index().filter(pl.col("index") % 9 > 0)
+    theirs = theirs.select("item_id", sku=pl.format("sku-{}", "index"), title=title)
+    source = generate_reviews(12_000, 3000, len(items), seed=1, niches=niches)
+    source = source.join(theirs, on="item_id", maintain_order="left").select(
+        pl.col("user_id").str.replace("music-fan", "customer"), pl.col("sku").alias("item_id"), "text", "rating"
+    )
+    target = generate_reviews(1500, 600, len(items), niches=niches)
+    return Shops(target, items, source, theirs.select(item_id="sku", title="title"))
+
+
 def _long_tail(random: np.random.Generator, count: int, draws: int, power: float) -> NDArray[np.int64]:
     return (count * random.random(draws) ** power).astype(np.int64)
 
 
 def _draw_pairs(
-    random: np.random.Generator, reviews: int, users: int, items: int
+    random: np.random.Generator, reviews: int, users: int, items: int, circles: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     keys = np.empty(0, np.int64)
     while len(keys) < reviews:
         user, item = _long_tail(random, users, reviews, 1.5), _long_tail(random, items, reviews, 2.0)
         if not len(keys):
             user[:users] = np.arange(min(users, reviews))
-        of_own_taste = item - item % len(_TASTES) + user % len(_TASTES)
+        of_own_taste = item - item % circles + user % circles
         item = np.where((random.random(reviews) < 0.9) & (of_own_taste < items), of_own_taste, item)
         keys = pl.Series(np.concatenate([keys, user * items + item])).unique(maintain_order=True).to_numpy()
     return np.divmod(random.permutation(keys[:reviews]), items)

@@ -65,7 +65,8 @@ def test_the_guide_serves_a_model_and_replaces_it_the_next_night(
 
 def test_the_demo_ends_with_lists_from_its_server(command, small_default, tmp_path):
     shown = command("demo", "--out", tmp_path).stdout
-    assert "the best simple rule" in shown
+    for words in ("All the data is generated", "the best simple rule", "found a twin"):
+        assert words in shown
     user = re.search(r"^For (\S+), who has", shown, re.MULTILINE)[1]
     for item in tdar.load(tmp_path / "run").recommend([user], 5)["item_id"]:
         assert item in shown.partition("served over gRPC")[2]
