@@ -134,4 +134,4 @@ class ListValidation:
         hits = np.zeros((len(liked), HEADLINE_CUTOFF + 1), bool)
         hits[liked.nonzero()[0], ranks[liked]] = True
         metrics = ranking_metrics(hits[:, :-1], np.maximum(liked.sum(axis=1), 1), (2, HEADLINE_CUTOFF))
-        return {name: float(metrics[name].mean()) for name in ("ndcg@10", "f1@2")}
+        return {name: float(metrics[name].sum() / max(len(hits), 1)) for name in ("ndcg@10", "f1@2")}

@@ -74,7 +74,7 @@ def shortlist(
     others = [tf.fill([reader.count, by_neighbours], -1)]
     for start, end in pairwise(reached.ends):
         splits = start + tf.searchsorted(rows[start:end], tf.range(reader.count + 1))
-        places = splits[:-1, None] + tf.range(tf.reduce_max(splits[1:] - splits[:-1]))
+        places = splits[:-1, None] + tf.range(tf.maximum(tf.reduce_max(splits[1:] - splits[:-1]), 0))
         others.append(tf.where(places < splits[1:, None], places, -1))
     places = tf.concat(others, 1)
     best = tf.math.top_k(tf.gather(tf.concat([[tf.float32.min], merit], 0), places + 1), by_neighbours).indices

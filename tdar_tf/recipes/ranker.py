@@ -118,7 +118,7 @@ def _training_lists(
 
     def take(some: Iterable[folds.Fold], fewest: int) -> int:
         fewest, found = min(fewest, 1 + MANY_ROWS // len(likes)), 0
-        for taken, fold in enumerate(some, 1):
+        for taken, fold in enumerate((each for each in some if each.known.popularity.any()), 1):
             signals = build_signals(groups, fold.known, context)
             if with_baskets and not parts and (hidden := basket_lists(likes, fold, signals, names)):
                 baskets["baskets"] = hidden

@@ -30,7 +30,8 @@ def build(likes: Likes, context: Context) -> list[Signal]:
     return [
         Fact("reorder_rate", np.log((again.sum(axis=0) + 5 * usual) / (likes.popularity + 5))),
         _of_user("reorder_habit", np.log((again.sum(axis=1) / usual + 5) / (likes.activity + 5)), likes),
-        _own("had", with_data(counts, np.ones(counts.nnz)), prior=1, sent=0),
+        # From the history, so that it holds for a first purchase that a request sends, and for a visitor's.
+        Neighbours("had", diagonal(np.ones(likes.shape[1])), power=0, prior=1),
         _own("purchases", counts, prior=1, sent=1),
         *(_timing(rows, counts) if rows.dated else []),
     ]
