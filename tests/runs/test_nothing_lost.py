@@ -56,11 +56,12 @@ def test_a_kill_in_every_stage_spares_the_earlier_run_and_changes_no_result(
     assert not (earlier / "unfinished").exists()
 
 
-def test_a_full_disk_gets_one_message_and_the_same_command_resumes(command, review_files, tiny_config, earlier):
+def test_a_full_disk_gets_one_message_and_the_same_command_resumes(command, review_files, earlier):
     before = manifest(earlier)
-    train = ["train", "--target", review_files.target, "--config", tiny_config, "--set", "refit=false"]
+    train = ["train", "--target", review_files.target, "--set", "recipe=paper", "refit=false", "training.epochs=1"]
+    train += ["text.dimensions=4", "text.max_words=20", "tmn.factors=2", "tcf.factors=256"]
     train += ["--out", earlier, "--overwrite"]
-    # Enough for the first stages, and too little for the examples.
+    # Enough for the first stages, and too little for TCF's embeddings.
     limit = 40_000
     done = subprocess.run(
         [sys.executable, "-m", "tdar_tf.cli", *train],
