@@ -20,7 +20,7 @@ from tdar_tf.retrieval.query import FOR_PERSON, NO_ITEM, Query
 from tdar_tf.retrieval.tables import ragged
 
 BY_VECTOR, BY_NEIGHBOURS, AT_RANDOM, HIDDEN = 28, 36, 24, 8
-_USERS_AT_ONCE = 256
+_USERS_AT_ONCE = 128
 _IDEAL = (1 / np.log2(np.arange(HEADLINE_CUTOFF) + 2)).cumsum()
 
 
@@ -47,10 +47,11 @@ def make_lists(
     for some in np.array_split(users, 1 + len(users) // _USERS_AT_ONCE):
         histories = fold.known.histories[some]
         reader = Reader(tensors, query_of(some, histories, repeats))
-        listed, _ = shortlist(reader, index, tf.constant(BY_VECTOR), tf.constant(BY_NEIGHBOURS))
+        listed, reached = shortlist(reader, index, tf.constant(BY_VECTOR), tf.constant(BY_NEIGHBOURS))
         listed = np.pad(listed, [(0, 0), (0, BY_VECTOR + BY_NEIGHBOURS - listed.shape[1])], constant_values=NO_ITEM)
         items, labels, offsets = _candidates(fold, fold.hidden[some], None if repeats else histories, listed, rng)
-        read = tf.cast(tf.gather(reader.signals(tf.constant(items)), places, axis=2) * present, tf.float16)
+        read = reader.signals(tf.constant(items), reader.among(reached, tf.constant(items)))
+        read = tf.cast(tf.gather(read, places, axis=2) * present, tf.float16)
         parts.append({"user": some, "items": items, "signals": read.numpy(), "labels": labels, "offsets": offsets})
     return joined(parts)
 

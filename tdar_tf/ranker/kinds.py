@@ -124,6 +124,13 @@ class Reader:
         signals = tf.concat([tf.zeros([tf.size(distinct), 0]), *sums], 1)
         return Reached(distinct, signals, tf.reshape(parts[0], tf.shape(given)), ends[1:])
 
+    def among(self, reached: Reached, items: tf.Tensor) -> tf.Tensor:
+        """The sparse signals `[B, C, n]` of any `items`, without following the tables again."""
+        count = tf.size(reached.keys)
+        _, places = tf.unique(tf.concat([reached.keys, self.keys(tf.range(self.count)[:, None], items)], 0))
+        places = tf.reshape(places[count:], tf.shape(items))
+        return tf.where(places[:, :, None] < count, tf.gather(reached.signals, tf.minimum(places, count - 1)), 0.0)
+
     def blocks(self, bank: str, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """These rows of a sparse table: each block's place in `ids`, its columns and its weights."""
         starts = tf.gather(self.tables[f"{bank}/starts"], ids)

@@ -1,6 +1,6 @@
 """Twins: the source's items that read like the target's. Ids are never compared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -43,19 +43,24 @@ class Loan:
         words: the target's vocabulary.
         by_title: the matches, if both domains have titles. Otherwise they depend on the reviews that a fold may see.
         calibration: the slope and the offset that turn a match's odds into its confidence.
+        twinned: the share of the items that have a sure twin.
     """
 
     source: Source
     words: pl.Series
     by_title: Matches | None
     calibration: tuple[float, float] = (1.0, 0.0)
+    twinned: float = 0.0
 
     @classmethod
     def of(cls, source: Source, words: pl.Series, titles: pl.Series, counts: Sparse, likes: Dense) -> "Loan":
         """`counts` is items by `words`, and `likes` each item's number of them."""
         titled = (titles != "").any() and source.titles.nnz
         loan = cls(source, words, match_titles(titles, source) if titled else None)
-        return cls(source, words, loan.by_title, _calibrate(loan.matches(counts), loan.popularity, likes))
+        matches = loan.matches(counts)
+        slope, offset = _calibrate(matches, loan.popularity, likes)
+        twinned = np.mean(special.expit(slope * matches.odds[:, 0] + offset) > SURE)
+        return replace(loan, calibration=(slope, offset), twinned=float(twinned))
 
     @cached_property
     def popularity(self) -> Dense:

@@ -1,7 +1,6 @@
 """Ridge regression of each item on the items near it, in blocks of a fixed size, so that the cost is linear."""
 
-from collections.abc import Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,8 @@ from tdar_tf.ranker.matrices import Dense, Sparse, entries, unit_rows
 TARGETS, CONTEXT = 320, 640
 
 Ids = NDArray[np.intp]
+Block = tuple[Ids, Ids]
+Kernel = Callable[[Ids, Ids], Dense]
 
 
 def ridge(features: Any, wanted: Dense, penalty: ArrayLike, trust: ArrayLike, rounds: int = 20) -> Dense:
@@ -32,40 +33,65 @@ def ridge(features: Any, wanted: Dense, penalty: ArrayLike, trust: ArrayLike, ro
     return solution
 
 
-def ridge_weights(features: Sequence[Any], penalty: Dense, blocks: Sequence[tuple[Ids, Ids]], count: int) -> Sparse:
+def left_out(features: Dense, wanted: Dense, penalty: float) -> Dense:
+    """Each row of `wanted` as a ridge regression on a few `features` would predict it from all the other rows."""
+    wanted = (wanted - wanted.mean(axis=0)).astype(np.float32)
+    squares = features.T @ features + np.float32(penalty) * np.eye(features.shape[1], dtype=np.float32)
+    hat = features @ linalg.inv(squares)
+    own = np.einsum("ij,ij->i", hat, features)[:, None]
+    return (hat @ (features.T @ wanted) - own * wanted) / (1 - own)
+
+
+def ridge_weights(kernel: Kernel, penalty: Dense, blocks: Sequence[Block], count: int) -> Sparse:
     """`[items, items]`: each row holds the `count` largest weights that predict that item from the others.
 
-    With likes as the features this is EASE (Steck, 2019), and with text it is kernel ridge regression.
-
-    Args:
-        features: matrices with a row an item, sparse or dense. Their inner products add up to the kernel.
-        penalty: for each item, what is added to the kernel's diagonal.
+    With shared fans as the kernel this is EASE (Steck, 2019), and with text it is kernel ridge regression.
+    `penalty` is what is added to the kernel's diagonal, for each item.
     """
-    parts = []
-    for targets, context in blocks:
-        kernel = _kernel(features, context, context)
-        kernel[np.diag_indices_from(kernel)] += penalty[context]
-        factor = linalg.cho_factor(kernel, overwrite_a=True, check_finite=False)
+
+    def solve(targets: Ids, context: Ids) -> Dense:
+        squares = kernel(context, context)
+        squares[np.diag_indices_from(squares)] += penalty[context]
         # An item of the context must be left out of its own prediction, which its row of the inverse does.
-        inside = np.flatnonzero(np.isin(targets, context))
-        places = np.searchsorted(context, targets[inside])
-        outside = np.setdiff1d(np.arange(len(targets)), inside)
+        is_inside = np.isin(targets, context)
+        inside, places = np.flatnonzero(is_inside), np.searchsorted(context, targets[is_inside])
         wanted = np.zeros((len(targets), len(context)), np.float32)
-        wanted[inside, places], wanted[outside] = 1, _kernel(features, targets[outside], context)
+        wanted[inside, places], wanted[~is_inside] = 1, kernel(targets[~is_inside], context)
+        factor = linalg.cho_factor(squares.T, overwrite_a=True, check_finite=False)
         weights = linalg.cho_solve(factor, wanted.T, overwrite_b=True, check_finite=False).T
         weights[inside] /= -weights[inside, places][:, None]
-        weights[inside, places] = 0
-        best = np.abs(weights).argpartition(-min(count, len(context)), axis=1)[:, -count:]
-        parts.append(
-            [np.repeat(targets, best.shape[1]), context[best].ravel(), np.take_along_axis(weights, best, 1).ravel()]
-        )
-    rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
-    kept = np.abs(values) > 1e-5
-    return entries(rows[kept], columns[kept], values[kept], (len(penalty), len(penalty)))
+        return weights
+
+    return largest(solve, blocks, count, len(penalty))
 
 
-def neighbourhoods(vectors: Dense, near: Sparse, known: NDArray[np.bool_]) -> list[tuple[Ids, Ids]]:
+def largest(kernel: Kernel, blocks: Sequence[Block], count: int, size: int) -> Sparse:
+    """`[size, size]`: the `count` largest values of each target's row in its block, apart from its own."""
+    parts = [Sparse((0, size), dtype=np.float32)]
+    for targets, context in blocks:
+        values = np.where(targets[:, None] == context, 0, kernel(targets, context))
+        best = np.abs(values).argpartition(-min(count, len(context)), axis=1)[:, -count:]
+        kept = np.take_along_axis(values, best, 1).ravel(), context[best].ravel().astype(np.int32)
+        parts.append(Sparse((*kept, np.arange(len(targets) + 1, dtype=np.int32) * best.shape[1]), (len(targets), size)))
+    targets = np.concatenate([np.zeros(0, int), *(targets for targets, _ in blocks)])
+    found = entries(targets, np.arange(len(targets)), np.ones(len(targets)), (size, len(targets))) @ sparse.vstack(
+        parts, format="csr"
+    )
+    found.data[np.abs(found.data) < 1e-5] = 0
+    found.eliminate_zeros()
+    return found
+
+
+def products(features: Any, rows: Ids, columns: Ids) -> Dense:
+    """The inner products of these rows of a sparse or a dense matrix."""
+    product = features[rows] @ features[columns].T
+    return product.toarray() if sparse.issparse(product) else product
+
+
+def neighbourhoods(vectors: Dense, near: Sparse, known: NDArray[np.bool_]) -> list[Block]:
     """Groups of items with like `vectors`, each with the `known` items that its rows of `near` point to most."""
+    if not known.any():
+        return []
     if known.sum() <= CONTEXT:
         everything = np.arange(len(known))
         return [(some, np.flatnonzero(known)) for some in np.array_split(everything, 1 + len(known) // (8 * CONTEXT))]
@@ -94,8 +120,3 @@ def _halved(vectors: Dense, items: Ids) -> Iterator[Ids]:
     ordered = items[np.argsort(spread @ direction, kind="stable")]
     for part in np.split(ordered, [len(items) * (parts // 2) // parts]):
         yield from _halved(vectors, part)
-
-
-def _kernel(features: Sequence[Any], rows: Ids, columns: Ids) -> Dense:
-    products = (each[rows] @ each[columns].T for each in features)
-    return reduce(np.add, (each.toarray() if sparse.issparse(each) else each for each in products))

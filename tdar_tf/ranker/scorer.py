@@ -151,7 +151,8 @@ class RankerScorer(Scorer):
     def candidates(self, query: Query, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         def rescore(reader: Reader, _: slice) -> list[tf.Tensor]:
             items, reached = shortlist(reader, self.index, *tf.unstack(count + reader.tables["search/extra"]))
-            return [items, self._scores(reader, reader.signals(tf.maximum(items, 0), reached))]
+            signals = reader.signals(tf.maximum(items, 0), tf.gather(reached.signals, reached.given))
+            return [items, self._scores(reader, signals)]
 
         items, scores = self._in_chunks(rescore, query, count, [_ITEMS, _SCORES])
         return items, scores

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 from scipy import linalg
 
-from tdar_tf.ranker.kinds import Reader, marked, signed_log
+from tdar_tf.ranker.kinds import Reached, Reader, marked, signed_log
 from tdar_tf.ranker.matrices import Dense
 from tdar_tf.ranker.signal import Signal
 from tdar_tf.ranker.tables import Arrays, in_bank
@@ -56,8 +56,8 @@ def search_vectors(reader: Reader) -> tf.Tensor:
 
 def shortlist(
     reader: Reader, index: Index, by_vector: tf.Tensor, by_neighbours: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Distinct items `[B, C]`, with `NO_ITEM` in empty places, and their signals of the neighbours kind.
+) -> tuple[tf.Tensor, Reached]:
+    """Distinct items `[B, C]`, with `NO_ITEM` in empty places, and all that was reached, with them as `given`.
 
     A history's own items are left out, unless its row allows repeats.
     """
@@ -80,4 +80,4 @@ def shortlist(
     best = tf.math.top_k(tf.gather(tf.concat([[tf.float32.min], merit], 0), places + 1), by_neighbours).indices
     searched = tf.where((found >= 0) & (reached.given >= tf.size(hidden)), reached.given, -1)
     places = tf.concat([searched, tf.gather(places, best, batch_dims=1)], 1)
-    return tf.gather(tf.concat([[NO_ITEM], items], 0), places + 1), tf.gather(reached.signals, tf.maximum(places, 0))
+    return tf.gather(tf.concat([[NO_ITEM], items], 0), places + 1), reached._replace(given=tf.maximum(places, 0))

@@ -107,8 +107,10 @@ class Source:
 
     @classmethod
     def load(cls, folder: Path) -> "Source":
-        words = {file.stem: pl.read_parquet(file, glob=False)["word"] for file in folder.glob("*.parquet")}
-        return cls(**words, **load_arrays(folder / "arrays.npz"))
+        fields = load_arrays(folder / "arrays.npz")
+        for name in ("words", "title_words"):
+            fields[name] = pl.read_parquet(folder / f"{name}.parquet", glob=False)["word"]
+        return cls(**fields)
 
 
 def words_of(titles: pl.Series) -> tuple[Sparse, pl.Series]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from tdar_tf.errors import InputError
-from tdar_tf.ranker.matrices import Sparse, entry_rows, with_data
+from tdar_tf.ranker.matrices import Sparse
 from tdar_tf.ranker.signal import Closest, Fact, Neighbours, Overlap, Signal, Vectors
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -79,32 +79,29 @@ def _overlaps(signals: Sequence[Overlap]) -> Arrays:
 
 
 def in_blocks(matrices: Sequence[Sparse]) -> Arrays:
-    """Matrices of one shape as one CSR, whose `starts` count blocks of `columns` and `weights` `[blocks, BLOCK, n]`.
+    """Up to 63 matrices of one shape as one CSR, whose `starts` count blocks.
 
-    A row's last block is filled with zero weights.
+    Its `columns` are `[blocks, BLOCK]` and its `weights` `[blocks, BLOCK, n]`. A row's last block is filled with zeros.
     """
     matrices = [each.tocsr().sorted_indices() for each in matrices]
-    union = sum(
-        (with_data(each, np.ones(each.nnz)) for each in matrices[1:]), with_data(matrices[0], np.ones(matrices[0].nnz))
-    )
-    union.sort_indices()
+    # Each matrix has a bit in the sum, so the sum's entries say which matrices they come from.
+    marks = [
+        Sparse((np.full(each.nnz, 1 << bit), each.indices, each.indptr), each.shape)
+        for bit, each in enumerate(matrices)
+    ]
+    union = sum(marks[1:], marks[0])
     starts = np.append(0, (-(-np.diff(union.indptr) // BLOCK)).cumsum()).astype(np.int64)
     places = np.arange(union.nnz) + np.repeat(BLOCK * starts[:-1] - union.indptr[:-1], np.diff(union.indptr))
     columns = np.zeros(starts[-1] * BLOCK, np.int32)
     weights = np.zeros((len(columns), len(matrices)), np.float32)
     columns[places] = union.indices
-    keys = _keys(union)
     for channel, matrix in enumerate(matrices):
-        weights[places[np.searchsorted(keys, _keys(matrix))], channel] = matrix.data
+        weights[places[union.data >> channel & 1 > 0], channel] = matrix.data
     return {
         "starts": starts,
         "columns": columns.reshape(-1, BLOCK),
         "weights": weights.reshape(-1, BLOCK, len(matrices)),
     }
-
-
-def _keys(matrix: Sparse) -> NDArray[np.int64]:
-    return entry_rows(matrix).astype(np.int64) * matrix.shape[1] + matrix.indices
 
 
 _PACKERS: dict[type, Any] = {

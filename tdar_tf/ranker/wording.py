@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,6 +20,7 @@ from tdar_tf.ranker.matrices import (
     unit_rows,
     with_data,
 )
+from tdar_tf.ranker.ridge import Ids, products
 
 TOPICS, NEIGHBOURS = 96, 48
 # A word links only the items that stress it most, which bounds the cost of common words.
@@ -65,12 +65,12 @@ class Wording:
     def places(self) -> Dense:
         return self.topics if self.encoded is None else np.hstack([self.topics, self.meaning]) * np.float32(0.5**0.5)
 
-    @cached_property
-    def features(self) -> list[Any]:
-        """Their inner products add up to how alike two items read."""
-        return [self.items * np.float32(0.7**0.5)] + (
-            [] if self.encoded is None else [self.encoded * np.float32(0.3**0.5)]
-        )
+    def kernel(self, rows: Ids, columns: Ids) -> Dense:
+        """How alike these items read. It is sharper than a cosine: one close match says more than many loose ones."""
+        cosines = products(self.items, rows, columns)
+        if self.encoded is not None:
+            cosines = (cosines + products(self.encoded, rows, columns)) / 2
+        return cosines * (0.3 + 0.7 * cosines)
 
     @cached_property
     def neighbours(self) -> Sparse:

@@ -4,13 +4,13 @@ import numpy as np
 
 from tdar_tf.ranker.context import Context
 from tdar_tf.ranker.likes import Likes
-from tdar_tf.ranker.matrices import Sparse, top_per_row, unit_rows
-from tdar_tf.ranker.ridge import neighbourhoods, ridge_weights
+from tdar_tf.ranker.matrices import Sparse, top_per_row, unit_rows, with_data
+from tdar_tf.ranker.ridge import largest, left_out, neighbourhoods, ridge_weights
 from tdar_tf.ranker.signal import Fact, Neighbours, Signal, Vectors, leaning, typical
 from tdar_tf.ranker.signals.factors import factors
 from tdar_tf.ranker.wording import of_titles
 
-NEIGHBOURS = 48
+NEIGHBOURS, PENALTY = 64, 2.0
 
 
 def applies(context: Context) -> bool:
@@ -18,26 +18,29 @@ def applies(context: Context) -> bool:
 
 
 def build(likes: Likes, context: Context) -> list[Signal]:
-    text, weights = context.once(of_titles), context.once(_regression)
-    sold = likes.popularity > 0
+    text, alike, sold = context.once(of_titles), context.once(_alike), likes.popularity > 0
+    # Each item is regressed on those that have sold, and never on itself.
+    blocks = neighbourhoods(text.places, text.neighbours, context.described & sold)
+    weights = ridge_weights(text.kernel, np.full(len(sold), PENALTY, np.float32), blocks, 2 * NEIGHBOURS)
     popularity = np.log(likes.popularity + 0.5)
-    appeal = Fact("title_appeal", weights @ ((popularity - popularity[sold].mean()) * sold), prior=0.3)
-    fans = Fact("title_fans", weights @ likes.fan_mean(np.log1p(likes.activity)))
-    taste = weights @ unit_rows(likes.once(factors))
+    sales = Fact("title_sales", left_out(text.places, popularity[:, None], 10)[:, 0], prior=0.5)
+    trust = (likes.popularity / (likes.popularity + 5))[:, None]
+    known = unit_rows(likes.once(factors)) * trust
     signals = [
-        appeal,
-        fans,
-        Fact("title_sales", weights @ (sold - sold.mean()), prior=0.3),
-        leaning(appeal, likes.popularity),
-        Vectors("title_taste", unit_rows(taste), prior=0.5),
-        typical(Neighbours("title_ridge", top_per_row(weights.T.tocsr(), NEIGHBOURS), prior=0.2)),
+        sales,
+        leaning(sales, likes.popularity),
+        Fact("title_appeal", weights @ (popularity - np.average(popularity, weights=sold + 1e-9)), prior=0.3),
+        Fact("title_fans", weights @ likes.fan_mean(np.log1p(likes.activity))),
+        Fact("alike_sales", alike @ (popularity - popularity.mean()) / (alike.sum(axis=1) + 1), prior=0.2),
+        Fact("alike_sold", np.log(alike @ sold + 0.1)),
+        Vectors("title_taste", unit_rows(known + unit_rows(weights @ known) * (1 - trust)), prior=0.5),
+        typical(Neighbours("title_ridge", top_per_row(weights.T.tocsr(), NEIGHBOURS), prior=0.3)),
+        typical(Neighbours("alike_titles", with_data(alike, alike.data**2), prior=0.2)),
     ]
-    if context.encoded is not None:
-        signals.append(Vectors("meaning", text.meaning, prior=1.5, alike=6))
-    return signals
+    return signals if context.encoded is None else [*signals, Vectors("meaning", text.meaning, prior=1.5, alike=6)]
 
 
-def _regression(context: Context) -> Sparse:
+def _alike(context: Context) -> Sparse:
     text = context.once(of_titles)
     blocks = neighbourhoods(text.places, text.neighbours, context.described)
-    return ridge_weights(text.features, np.full(len(context.described), 1.0, np.float32), blocks, 128)
+    return largest(text.kernel, blocks, NEIGHBOURS // 2, len(context.described)).maximum(0)

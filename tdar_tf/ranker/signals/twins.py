@@ -11,11 +11,15 @@ from tdar_tf.ranker.signal import Fact, Signal, leaning
 from tdar_tf.ranker.signals import ease, factors, steps
 from tdar_tf.ranker.wording import all_words
 
+# Under this share of the items, twins are mostly chance and add only noise.
+FEWEST_TWINNED = 0.03
 MAX_BORROWED = 1_000_000
+# The signals that are built again from the source's users.
+LENT = ("ease", "one_step", "factor_cosine", "broad_factors")
 
 
 def applies(context: Context) -> bool:
-    return context.loan is not None
+    return context.loan is not None and context.loan.twinned >= FEWEST_TWINNED
 
 
 def build(likes: Likes, context: Context) -> list[Signal]:
@@ -40,7 +44,11 @@ def _borrow(context: Context, counts: Sparse | None = None) -> list[Signal]:
     return [
         Fact("twin_confidence", confidence),
         Fact("twin_popularity", confidence * popularity, prior=0.2),
-        *(replace(each, name=f"twin_{each.name}", prior=0.4 * each.prior, alike=0.4 * each.alike) for each in learned),
+        *(
+            replace(each, name=f"twin_{each.name}", prior=0.4 * each.prior, alike=0.4 * each.alike)
+            for each in learned
+            if each.name in LENT
+        ),
     ]
 
 

@@ -3,7 +3,7 @@
 from tdar_tf.ranker.context import Context
 from tdar_tf.ranker.likes import Likes
 from tdar_tf.ranker.matrices import Dense, Sparse, unit_rows, with_data
-from tdar_tf.ranker.signal import Neighbours, Signal, Vectors, typical
+from tdar_tf.ranker.signal import Closest, Neighbours, Signal, Vectors, typical
 from tdar_tf.ranker.signals.steps import neighbours
 from tdar_tf.ranker.wording import wording_of
 
@@ -24,6 +24,7 @@ def build(likes: Likes, context: Context) -> list[Signal]:
         Vectors("broad_topics", unit_rows(near_topics[:, :BROAD]), prior=0.5),
         typical(Neighbours("shared_words", near, prior=0.3, alike=1)),
         typical(Neighbours("close_words", with_data(near, near.data**3), prior=0.2, alike=0.7)),
+        Closest("closest_topics", near_topics, newest=32, prior=0.3),
     ]
 
 
