@@ -40,14 +40,22 @@ Lister = Callable[[Sparse], NDArray[np.int32]]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    split, recommender = trained(__doc__)
+    compare(split, dict([*ours(recommender), *peers(split.train)]))
+
+
+def trained(description: str) -> tuple[Split, Recommender]:
+    """The default recipe, on the training rows of the files that the command line names."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("file", type=Path)
     parser.add_argument("--items", type=Path)
-    arguments, settings = parser.parse_args(), load_settings(None, {"repeats": True})
-    split = split_domain(read_domain(arguments.file, items=arguments.items)[0], repeats=True)
+    parser.add_argument("--repeats", action="store_true")
+    arguments = parser.parse_args()
+    settings = load_settings(None, {"repeats": arguments.repeats})
+    split = split_domain(read_domain(arguments.file, items=arguments.items)[0], repeats=arguments.repeats)
     with tempfile.TemporaryDirectory() as scratch:
         fitted = fit(settings, split.train, split.validation, None, Workspace(Path(scratch)))
-    compare(split, dict([*ours(fitted.recommender(split.train, settings)), *peers(split.train)]))
+    return split, fitted.recommender(split.train, settings)
 
 
 def compare(split: Split, listers: dict[str, Lister]) -> None:
