@@ -35,7 +35,9 @@ def search(split: Split, recommender: Recommender) -> None:
         for name, ids in (("the user", users), ("a stranger", [""] * len(users))):
             inputs = contract.request("recommend", user_id=list(ids), text=texts, k=10)
             hits = recommender.call("recommend", inputs)["item_id"].astype(str) == wanted[:, None]
-            print(f"Up to {count} words, by {name}: first {hits[:, 0].mean():.1%}, in ten {hits.any(axis=1).mean():.1%}")
+            print(
+                f"Up to {count} words, by {name}: first {hits[:, 0].mean():.1%}, in ten {hits.any(axis=1).mean():.1%}"
+            )
 
 
 def reasons(split: Split, recommender: Recommender) -> None:
@@ -44,7 +46,9 @@ def reasons(split: Split, recommender: Recommender) -> None:
     lists = frames.recommend(recommender, users.sample(min(SAMPLE, len(users)), seed=0), reasons=True, seen="exclude")
     words = lists["words"].explode().drop_nulls()
     stopped = words.filter(words.is_in(list(STOPWORDS)))
-    print(f"Of {len(words):,} words in reasons, {len(stopped) / len(words):.1%} are stop words:", *stopped.unique().sort())
+    print(
+        f"Of {len(words):,} words in reasons, {len(stopped) / len(words):.1%} are stop words:", *stopped.unique().sort()
+    )
     named, bestsellers = (lists["because"] != "").mean(), lists["bestseller"].mean()
     print(f"Of {len(lists):,} reasons, {named:.0%} name an item and {bestsellers:.0%} say bestseller")
 
@@ -59,7 +63,8 @@ def audience(split: Split, recommender: Recommender) -> None:
     users = chosen["user_id"].replace_strict(train.user_ids, pl.int_range(train.user_count, eager=True)).to_numpy()
     ours = bought[users.reshape(len(items), -1), items[:, None]].toarray().mean(axis=1)
     theirs = bought[active[None], items[:, None]].toarray().mean(axis=1)
-    print(f"Precision@{AUDIENCE}: audience {ours.mean():.3f}, most active {theirs.mean():.3f}, gain {estimate(ours - theirs)}")
+    gain = estimate(ours - theirs)
+    print(f"Precision@{AUDIENCE}: audience {ours.mean():.3f}, most active {theirs.mean():.3f}, gain {gain}")
 
 
 if __name__ == "__main__":

@@ -212,12 +212,13 @@ def _open(run: Path, out: Path | None, k: int = 1) -> "Run":
 
 
 def _with_reasons_in_words(lists: "pl.DataFrame", run: "Run") -> "pl.DataFrame":
-    """`because` as a person would say it: "bestseller", or the history item with its title."""
+    """`because` as a person would say it: "bestseller", "had before", or the history item with its title."""
     import polars as pl
 
     catalogue, because = run.served.catalogue, pl.col("because")
     title = because.replace_strict(catalogue.item_ids, catalogue.titles, default="")
-    reason = pl.when("bestseller").then(pl.lit("bestseller")).otherwise((because + " " + title).str.strip_chars_end())
+    other = pl.when(because == pl.col("item_id")).then(pl.lit("had before")).otherwise(because + " " + title)
+    reason = pl.when("bestseller").then(pl.lit("bestseller")).otherwise(other.str.strip_chars_end())
     return lists.with_columns(because=reason).drop("bestseller")
 
 

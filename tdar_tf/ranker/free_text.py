@@ -11,7 +11,7 @@ from tdar_tf.ranker.examples import query_of
 from tdar_tf.ranker.kinds import Reader
 from tdar_tf.ranker.likes import Likes, Mask
 from tdar_tf.ranker.linear import fit_linear
-from tdar_tf.ranker.matrices import Dense, Sparse, diagonal, entries, entry_rows, top_per_row, unit_rows, with_data
+from tdar_tf.ranker.matrices import Dense, Sparse, diagonal, entries, entry_rows, top_per_row, unit_rows
 from tdar_tf.ranker.mentions import mentions, rarity
 from tdar_tf.ranker.model import EMPTY, Ranker
 from tdar_tf.ranker.signal import Fact, Neighbours, Signal, Vectors
@@ -31,11 +31,9 @@ def text_signals(likes: Likes, context: Context) -> list[Signal]:
     by_word = (said @ diagonal(rare**0.5)).T.tocsr()
     # Among items that say a word equally, those that sell keep their place.
     by_word = top_per_row(by_word, HOLDERS, by_word.data * np.log(likes.popularity + 20)[by_word.indices])
-    stress = with_data(by_word, np.ones(by_word.nnz)) * text.items.T.tocsr()
     topics = unit_rows(text.topics[:, :TOPICS])
     return [
         Neighbours("asked_words", by_word, origin="request", logarithmic=False, prior=20, group="text"),
-        Neighbours("asked_stress", stress, origin="request", logarithmic=False, prior=2, group="text"),
         Vectors(
             "asked_topics",
             topics,

@@ -26,6 +26,8 @@ EXTRA_CANDIDATES = 64, 48
 PAIRS_AT_ONCE, ROWS_AT_ONCE = 4096, 32
 # A reason scores its item once for each item of the history.
 USUAL_HISTORY = 128
+# These even out a colour or a pattern in a title, so the variants of one product nearly coincide in them.
+SAME_KIND = ("near_topics", "title_taste")
 
 _ITEMS, _SCORES = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, None])
 
@@ -164,9 +166,11 @@ class RankerScorer(Scorer):
         return self.index.vectors(items)
 
     def likeness_vectors(self, items: tf.Tensor) -> tf.Tensor:
-        """The vectors that "like this" compares, side by side and weighted as there."""
+        """The signals of `SAME_KIND` side by side, or without those the vectors that "like this" compares."""
         compared = [each for each in self.signals() if isinstance(each, Vectors) and each.origin == "history"]
-        weights = np.array([each.alike for each in compared], np.float32)
+        weights = np.array([each.name in SAME_KIND for each in compared], np.float32)
+        if weights.sum() < len(SAME_KIND):
+            weights = np.array([each.alike for each in compared], np.float32)
         if not weights.any():
             return super().likeness_vectors(items)
         by_dimension = np.repeat(weights, [each.items.shape[1] for each in compared])
