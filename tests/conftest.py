@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+import huggingface_hub.errors
 import pytest
 from typer.testing import CliRunner
 
@@ -21,6 +22,19 @@ class ReviewFiles(NamedTuple):
 def session_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TDAR_CACHE", os.fspath(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_hub():
+    """The default preset goes on without its encoder, so no test needs the network or depends on a download."""
+
+    def unreachable(*_):
+        raise huggingface_hub.errors.LocalEntryNotFoundError("The tests do not reach the hub.")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+        patch.setattr(huggingface_hub, "hf_hub_download", unreachable)
         yield
 
 

@@ -4,7 +4,7 @@ import huggingface_hub
 import numpy as np
 import polars as pl
 import pytest
-from huggingface_hub import errors
+from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
 import tdar_tf as tdar
 from tdar_tf.data.generated import generate_items, generate_reviews
@@ -17,20 +17,15 @@ TEXTS = pl.Series(["red alarm clock", "", "blue wristwatch", "garden hose", "red
 
 @pytest.fixture(scope="module")
 def real():
-    return find_encoder(DEFAULT) or pytest.skip(f"{DEFAULT} is not cached and cannot be downloaded")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(huggingface_hub, "try_to_load_from_cache", try_to_load_from_cache)
+        patch.setattr(huggingface_hub, "hf_hub_download", hf_hub_download)
+        return find_encoder(DEFAULT) or pytest.skip(f"{DEFAULT} is not cached and cannot be downloaded")
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TDAR_CACHE", str(tmp_path / "cache"))
-
-
-def hub_raises(monkeypatch, error):
-    def download(*_):
-        raise error
-
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
 
 
 def test_like_things_lie_together_and_an_empty_text_is_zero(real):
@@ -67,7 +62,7 @@ def test_the_ranker_reads_meaning_that_no_word_shares(real, untraced):
 
     titles = ["sofa", "spade", "violin", "trainers", "couch", "shovel", "fiddle", "sneakers"]
     rows = np.arange(40)
-    shop = Shop.fit(frame(rows, rows % 4), titled(titles), ranker__encoder=DEFAULT)
+    shop = Shop.fit(frame(rows, rows % 4), titled(titles), ranker__encoder=real.tokenizer.parent)
     assert frames.similar(shop.recommender(), ["i000", "i001", "i002"], 1)["title"].to_list() == titles[4:7]
 
 
@@ -79,15 +74,19 @@ def test_a_folder_that_holds_no_model_is_explained(tmp_path):
 
 
 def test_a_wrong_name_is_a_clear_error(monkeypatch):
-    with pytest.raises(tdar.InputError, match=r"'\./no/such/folder' is neither a folder nor a Hugging Face model"):
-        find_encoder("./no/such/folder")
-    hub_raises(monkeypatch, errors.EntryNotFoundError("404"))
+    def not_there(*_):
+        raise errors.EntryNotFoundError("404")
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", not_there)
     with pytest.raises(tdar.InputError, match="'someone/no-onnx' is neither"):
         find_encoder("someone/no-onnx")
+    # This one refuses such a name before it looks anywhere.
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", try_to_load_from_cache)
+    with pytest.raises(tdar.InputError, match=r"'\./no/such/folder' is neither a folder nor a Hugging Face model"):
+        find_encoder("./no/such/folder")
 
 
-def test_without_the_hub_training_goes_on_and_the_summary_says_so(monkeypatch, tiny_config, tmp_path, untraced):
-    hub_raises(monkeypatch, errors.LocalEntryNotFoundError("no connection"))
+def test_without_the_hub_training_goes_on_and_the_summary_says_so(no_hub, tiny_config, tmp_path, untraced):
     rows, items = generate_reviews(200, 30, 20, words=5), generate_items(20)
     run = tdar.train(
         rows, items=items, config=tiny_config, settings={"refit": False}, encoder=DEFAULT, out=tmp_path / "run"
