@@ -43,9 +43,9 @@ class Wording:
         weighted = with_data(counts, (1 + np.log(counts.data)) * weights[counts.indices])
         # A word that stands in one text alone links it to no other, so it is the first to go.
         merit = weighted.data * np.where(counts.sum(axis=0) > 1, 1, 0.1)[counts.indices]
-        return cls(
-            unit_rows(top_per_row(weighted, max_words, merit)), weights, None if encoded is None else centred(encoded)
-        )
+        # SciPy sorts a matrix in place when it needs to, so unsorted sums would depend on what had read it before.
+        items = unit_rows(top_per_row(weighted, max_words, merit)).sorted_indices()
+        return cls(items, weights, None if encoded is None else centred(encoded))
 
     @cached_property
     def word_topics(self) -> Dense:
