@@ -18,9 +18,8 @@ EVERY_ITEM = np.ones(ITEMS, bool)
 
 
 def weights(features, known, count=ITEMS):
-    blocks = ridge.neighbourhoods(
-        np.eye(3, dtype=np.float32)[np.arange(ITEMS) % 3], sparse.csr_array(FANS @ FANS.T), known
-    )
+    kinds = (np.arange(ITEMS)[:, None] % 3).astype(np.float32)
+    blocks = ridge.neighbourhoods(kinds, sparse.csr_array(FANS @ FANS.T), known)
     return ridge.ridge_weights(partial(ridge.products, features), PENALTY, blocks, count).toarray(), blocks
 
 
@@ -35,9 +34,9 @@ def test_one_block_is_ease():
 
 def test_blocks_that_hold_each_items_neighbours_lose_nothing(monkeypatch):
     monkeypatch.setattr(ridge, "TARGETS", 10)
-    monkeypatch.setattr(ridge, "CONTEXT", 45)
+    monkeypatch.setattr(ridge, "CONTEXT", 25)
     found, blocks = weights(sparse.csr_array(FANS), EVERY_ITEM)
-    assert max(len(context) for _, context in blocks) <= 45
+    assert max(len(context) for _, context in blocks) <= 25
     np.testing.assert_allclose(found, dense_ease(), atol=1e-4)
 
 

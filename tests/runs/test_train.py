@@ -47,7 +47,7 @@ def test_held_out_text_and_the_order_of_rows_do_not_reach_the_evaluated_model(
 def test_held_out_text_does_not_reach_the_papers_model_and_training_text_does(train_paper, review_files):
     run = train_paper(review_files.target)
     assert set(run.metrics["choices"]) == {"target-tmn", "target-tcf"}
-    assert run.served is run.evaluated
+    assert run.served.scorer is run.evaluated.scorer
     summary = " ".join(run.summary)
     assert ("paper recipe trained TCF" in summary, "Word vectors" in summary, "adversary" in summary) == (1, 1, 0)
     same = train_paper(with_other_held_out_text(review_files.target, run), out="same")

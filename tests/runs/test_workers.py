@@ -17,7 +17,7 @@ def test_two_workers_write_one_run_that_scores_as_one_device_does(tiny_run, revi
     launch = [*isolated(), sys.executable, "-m", "tests.runs.test_workers", *train]
     done = subprocess.run(launch, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-4000:]
-    assert done.stderr.count("Writing the report") == 1
+    assert done.stderr.count("Measuring the model") == 1
     assert not (tmp_path / "unfinished").exists()
     ours, one_device = (run.metrics["metrics"]["ndcg@10"] for run in (tdar.load(tmp_path), tiny_run))
     assert ours == pytest.approx(one_device, abs=0.02)
