@@ -1,4 +1,4 @@
-"""Lists about items, on held-out baskets, beside implicit: `python -m benchmarks.baskets FILE [--items FILE]`.
+"""Item lists on held-out baskets, beside implicit: `python -m benchmarks.baskets FILE [--items FILE] [--repeats]`.
 
 A basket is one user's test rows of one day. A list is asked for one of its items, or for up to four, and should
 hold the others. No model has seen a validation or test row.
@@ -31,6 +31,7 @@ from tdar_tf.ranker.matrices import Sparse
 from tdar_tf.ranker.signals.baskets import baskets_of
 from tdar_tf.recipes.fit import fit
 from tdar_tf.retrieval import frames
+from tdar_tf.retrieval.recency import choose_half_life
 from tdar_tf.retrieval.recommender import Recommender
 
 K, MOST_BASKETS = 10, 2000
@@ -55,7 +56,7 @@ def trained(description: str) -> tuple[Split, Recommender]:
     split = split_domain(read_domain(arguments.file, items=arguments.items)[0], repeats=arguments.repeats)
     with tempfile.TemporaryDirectory() as scratch:
         fitted = fit(settings, split.train, split.validation, None, Workspace(Path(scratch)))
-    return split, fitted.recommender(split.train, settings)
+    return split, fitted.recommender(split.train, settings, choose_half_life(split.train, split.validation))
 
 
 def compare(split: Split, listers: dict[str, Lister]) -> None:
@@ -95,7 +96,8 @@ def ours(recommender: Recommender) -> Iterator[tuple[str, Lister]]:
         return {str(row): basket for row, basket in enumerate(baskets)}
 
     yield "bought with this", lister(lambda baskets: frames.bought_with(recommender, named(baskets), K))
-    yield "like this", lister(lambda baskets: frames.similar(recommender, ["\n".join(each) for each in baskets], K))
+    # A filter takes the request to the signature `slot`, whose `like` may list several items.
+    yield "like this", lister(lambda baskets: frames.similar(recommender, map("\n".join, baskets), K, seen="exclude"))
     yield (
         "a visitor's list",
         lister(lambda baskets: frames.recommend(recommender, history=named(baskets), seen="exclude")),

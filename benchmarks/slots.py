@@ -1,4 +1,4 @@
-"""Search, reasons and the audience, against the test rows: `python -m benchmarks.slots FILE --items FILE`."""
+"""Search, reasons and the audience on the test rows: `python -m benchmarks.slots FILE --items FILE [--repeats]`."""
 
 import numpy as np
 import polars as pl

@@ -8,12 +8,13 @@ import pytest
 import tensorflow as tf
 
 from tdar_tf.cache import Workspace
+from tdar_tf.data.generated import generate_reviews
 from tdar_tf.data.reading import read_domain
 from tdar_tf.data.splitting import split_domain
 from tdar_tf.presets import load_settings
 from tdar_tf.ranker.examples import query_of
 from tdar_tf.ranker.linear import fit_linear
-from tdar_tf.ranker.matrices import entries
+from tdar_tf.ranker.matrices import diagonal, entries
 from tdar_tf.ranker.model import EMPTY
 from tdar_tf.ranker.scorer import Head, RankerScorer, Weights
 from tdar_tf.ranker.signal import Fact, Neighbours, Vectors
@@ -151,3 +152,15 @@ def test_the_linear_fit_finds_the_weights_that_made_the_choices():
     np.testing.assert_allclose(
         fit_linear(values * np.float32([1, 1, -1]), labels, offsets, np.ones(3), 0.01, fixed), [2, 0.5, 1], atol=0.1
     )
+
+
+def test_without_any_text_like_this_follows_the_customers(tiny_config, tmp_path):
+    split = split_domain(read_domain(generate_reviews(1500, 200, 64).drop("text"))[0])
+    scorer = fit(load_settings(tiny_config), split.train, split.validation, None, Workspace(tmp_path)).scorer
+    count, tastes = scorer.item_count, split.train.item_ids.str.extract("^([a-z]+)").to_numpy()
+    query = query_of(np.full(count, -1, np.int32), diagonal(np.ones(count)), False)
+    scores = scorer.score(
+        query._replace(purpose=tf.fill([count], LIKE_THIS)), tf.tile(tf.range(count)[None], [count, 1])
+    )
+    nearest = (scores.numpy() - 1000 * np.eye(count)).argmax(axis=1)
+    assert (tastes[nearest] == tastes).mean() > 0.9
