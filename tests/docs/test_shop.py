@@ -59,6 +59,7 @@ def test_each_slot_gives_what_the_page_says(command, small_default, tmp_path, mo
     had = set(orders().filter(user_id="C42")["item_id"])
     assert {len(each) for each in (stranger, customer, visitor, discover, alike, extras, kitchen, varied)} == {10}
     assert command(*requests[0]).stdout.count("bestseller") == 10
+    assert "had before" in command(*requests[3]).stdout
     assert set(again["item_id"]) <= had
     assert len(again) == min(len(had), 10)
     assert not had & {*discover["item_id"], *extras["item_id"]}
