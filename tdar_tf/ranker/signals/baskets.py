@@ -31,7 +31,7 @@ def build(likes: Likes, context: Context) -> list[Signal]:
     counts = (step * step).sum(axis=0) + 1
     step = step @ damping(counts, 0.5)
     near = top_of_product(step.T.tocsr(), step, NEIGHBOURS)
-    return [typical(Neighbours("same_basket", near, prior=0.2))]
+    return [typical(Neighbours("same_basket", near))]
 
 
 def baskets_of(rows: Likes) -> Sparse:

@@ -34,4 +34,4 @@ def build(likes: Likes, context: Context) -> list[Signal]:
 
     blocks = neighbourhoods(places, near, np.ones(len(own), bool))
     weights = ridge_weights(kernel, OWN * own + USUAL * usual, blocks, 2 * NEIGHBOURS).T.tocsr()
-    return [typical(Neighbours("ease", top_per_row(weights, NEIGHBOURS, np.abs(weights.data)), prior=0.5, alike=0.3))]
+    return [typical(Neighbours("ease", top_per_row(weights, NEIGHBOURS, np.abs(weights.data)), prior=0.6, alike=0.3))]

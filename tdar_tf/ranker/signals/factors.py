@@ -17,9 +17,9 @@ def applies(context: Context) -> bool:
 def build(likes: Likes, context: Context) -> list[Signal]:
     found = likes.once(factors)
     return [
-        Vectors("factors", found, prior=1),
-        Vectors("factor_cosine", unit_rows(found), prior=0.5, alike=2),
-        Vectors("broad_factors", unit_rows(found[:, :BROAD]), prior=0.2),
+        Vectors("factors", found),
+        Vectors("factor_cosine", unit_rows(found), prior=0.4, alike=2),
+        Vectors("broad_factors", unit_rows(found[:, :BROAD]), prior=0.4),
     ]
 
 

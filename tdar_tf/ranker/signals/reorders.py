@@ -53,7 +53,7 @@ def _timing(rows: Likes, counts: Sparse) -> list[Signal]:
     return [
         *(_own(name, rows.total(4 * np.exp(-age)), prior=0.15, sent=4) for name, age in faded.items()),
         _own("order_share", diagonal(10 / (order_counts + 1)) @ counts, prior=0.3, sent=1),
-        _own("due", entries(rows.users[last], rows.items[last], due, rows.shape), prior=0.1, sent=0),
+        _own("due", entries(rows.users[last], rows.items[last], due, rows.shape), prior=0.5, sent=0),
         _of_user("orders", np.log1p(order_counts), rows),
         _of_user("absence", np.log(absence + 0.1), rows),
     ]

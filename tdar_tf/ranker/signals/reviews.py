@@ -20,9 +20,7 @@ def build(likes: Likes, context: Context) -> list[Signal]:
     text, bags = wording_of(likes, context), sum_rows(likes.words, likes.users, likes.shape[0])
     own = unit_rows(with_data(bags, 1 + np.log(bags.data)) @ diagonal(text.weights) @ text.word_topics[:, :TOPICS])
     typical = text.items @ (likes.popularity @ text.items)
-    facts = [
-        Fact("review_length", likes.review_mean(np.log1p(np.diff(likes.words.indptr)))),
-        Fact("typical_wording", typical / max(typical.mean(), 1e-9)),
-    ]
-    own_topics = Vectors("own_topics", unit_rows(text.topics[:, :TOPICS]), origin="user", rows=own, prior=0.3)
-    return [own_topics, *facts, *(leaning(fact, likes.popularity) for fact in facts)]
+    length = Fact("review_length", likes.review_mean(np.log1p(np.diff(likes.words.indptr))))
+    wording = Fact("typical_wording", typical / max(typical.mean(), 1e-9))
+    own_topics = Vectors("own_topics", unit_rows(text.topics[:, :TOPICS]), origin="user", rows=own, prior=1)
+    return [own_topics, length, wording, leaning(length, likes.popularity, prior=1), leaning(wording, likes.popularity)]

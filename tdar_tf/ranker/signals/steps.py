@@ -18,8 +18,8 @@ def build(likes: Likes, context: Context) -> list[Signal]:
     # One shared user is mostly chance, so each count is discounted before it becomes a share.
     shares = diagonal(1 / (likes.popularity + 2)) @ with_data(together, together.data - 0.8)
     return [
-        typical(Neighbours("one_step", near, prior=0.2, alike=0.4)),
-        typical(Neighbours("together", shares, prior=0.2, alike=0.7)),
+        typical(Neighbours("one_step", near, prior=0.6, alike=0.4)),
+        typical(Neighbours("together", shares, prior=0.1, alike=0.7)),
     ]
 
 

@@ -1,9 +1,12 @@
 """The taste and the popularity that an item's text would mean in the source. An item needs no twin for that."""
 
+import numpy as np
+
 from tdar_tf.data.counts import recolumn
 from tdar_tf.ranker.context import Context
 from tdar_tf.ranker.likes import Likes
 from tdar_tf.ranker.matrices import Dense, centred, diagonal, unit_rows
+from tdar_tf.ranker.ridge import left_out
 from tdar_tf.ranker.signal import Fact, Signal, Vectors, leaning
 from tdar_tf.ranker.wording import all_words
 
@@ -22,10 +25,12 @@ def build(likes: Likes, context: Context) -> list[Signal]:
     if context.has_reviews and source.review_appeal.any():
         reviews = unit_rows(recolumn(likes.words, context.words, source.words) @ diagonal(source.review_rarity))
         facts.append(Fact("review_appeal", likes.review_mean(reviews @ source.review_appeal, shrink=2)))
+    places = np.hstack([centred(each[:, 1:]) for each in predicted.values()]) / np.float32(len(predicted) ** 0.5)
     return [
+        Fact("taste_sales", left_out(places, np.log(likes.popularity + 0.5)[:, None], 20)[:, 0], prior=0.2),
         *facts,
-        *(leaning(fact, likes.popularity) for fact in facts),
-        *(Vectors(f"{name}_taste", centred(each[:, 1:]), prior=0.3) for name, each in predicted.items()),
+        *(leaning(fact, likes.popularity, prior=0.5) for fact in facts),
+        *(Vectors(f"{name}_taste", centred(each[:, 1:]), prior=0.5) for name, each in predicted.items()),
     ]
 
 

@@ -1,12 +1,14 @@
 """What an item borrows from its twins in the source: their popularity, and their users as extra evidence."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from tdar_tf.ranker.context import Context
 from tdar_tf.ranker.likes import Likes
-from tdar_tf.ranker.matrices import Sparse
+from tdar_tf.ranker.matrices import Dense, Sparse, unit_rows
+from tdar_tf.ranker.ridge import left_out
 from tdar_tf.ranker.signal import Fact, Signal, leaning
 from tdar_tf.ranker.signals import ease, factors, steps
 from tdar_tf.ranker.wording import all_words
@@ -14,8 +16,17 @@ from tdar_tf.ranker.wording import all_words
 # Under this share of the items, twins are mostly chance and add only noise.
 FEWEST_TWINNED = 0.03
 MAX_BORROWED = 1_000_000
-# The signals that are built again from the source's users.
-LENT = ("ease", "one_step", "factor_cosine", "broad_factors")
+# The signals that are built again from the source's users, with their priors.
+LENT = {"ease": 0.1, "one_step": 0.1, "together": 0.1, "factor_cosine": 0.4, "broad_factors": 0.3}
+
+
+class Borrowed(NamedTuple):
+    """For each item, its best twin's `confidence`, and what the twins' `popularity` and the source's `likes` say."""
+
+    confidence: Dense
+    popularity: Dense
+    likes: Likes
+    signals: list[Signal]
 
 
 def applies(context: Context) -> bool:
@@ -25,31 +36,38 @@ def applies(context: Context) -> bool:
 def build(likes: Likes, context: Context) -> list[Signal]:
     assert context.loan is not None
     by_reviews = context.has_reviews and context.loan.by_title is None
-    confidence, popularity, *others = (
-        _borrow(context, likes.once(all_words, context)) if by_reviews else context.once(_borrow)
-    )
-    assert isinstance(popularity, Fact)
-    return [confidence, popularity, leaning(popularity, likes.popularity), *others]
+    borrowed = _borrow(context, likes.once(all_words, context)) if by_reviews else context.once(_borrow)
+    popularity = Fact("twin_popularity", borrowed.popularity, prior=0.3)
+    fans = Fact("twin_fans", borrowed.likes.fan_mean(np.log1p(borrowed.likes.activity), shrink=3))
+    # Which of the source's tastes sell here, the more so for what sells there.
+    tastes = unit_rows(borrowed.likes.once(factors.factors))
+    places = np.column_stack([tastes, tastes * borrowed.popularity[:, None] / 2, borrowed.popularity]).astype(np.float32)
+    sales = Fact("twin_sales", left_out(places, np.log(likes.popularity + 0.5)[:, None], 20)[:, 0], prior=0.3)
+    return [
+        Fact("twin_confidence", borrowed.confidence),
+        popularity,
+        fans,
+        sales,
+        *(leaning(fact, likes.popularity, prior=0.25) for fact in (popularity, fans)),
+        *borrowed.signals,
+    ]
 
 
-def _borrow(context: Context, counts: Sparse | None = None) -> list[Signal]:
+def _borrow(context: Context, counts: Sparse | None = None) -> Borrowed:
     assert context.loan is not None
     loan = context.loan
     twins = loan.twins(context.item_words if counts is None else counts)
     confidence = twins.max(axis=1).toarray()
     popularity = np.log1p(twins @ loan.popularity / np.maximum(confidence, 1e-6))
     popularity -= np.average(popularity, weights=confidence + 1e-9)
-    borrowed, plain = Likes.from_matrix(_sampled(loan.source.likes @ twins.T)), replace(context, has_reviews=False)
-    learned = [signal for group in (ease, steps, factors) for signal in group.build(borrowed, plain)]
-    return [
-        Fact("twin_confidence", confidence),
-        Fact("twin_popularity", confidence * popularity, prior=0.2),
-        *(
-            replace(each, name=f"twin_{each.name}", prior=0.4 * each.prior, alike=0.4 * each.alike)
-            for each in learned
-            if each.name in LENT
-        ),
+    likes, plain = Likes.from_matrix(_sampled(loan.source.likes @ twins.T)), replace(context, has_reviews=False)
+    signals = [
+        replace(signal, name=f"twin_{signal.name}", prior=LENT[signal.name], alike=0.4 * signal.alike)
+        for group in (ease, steps, factors)
+        for signal in group.build(likes, plain)
+        if signal.name in LENT
     ]
+    return Borrowed(confidence, confidence * popularity, likes, signals)
 
 
 def _sampled(chances: Sparse) -> Sparse:

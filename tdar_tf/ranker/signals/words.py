@@ -20,11 +20,11 @@ def build(likes: Likes, context: Context) -> list[Signal]:
     near = text.neighbours
     return [
         Vectors("topics", text.topics, prior=0.5, alike=1.5),
-        Vectors("near_topics", near_topics, prior=1, alike=2.5),
-        Vectors("broad_topics", unit_rows(near_topics[:, :BROAD]), prior=0.5),
-        typical(Neighbours("shared_words", near, prior=0.3, alike=1)),
-        typical(Neighbours("close_words", with_data(near, near.data**3), prior=0.2, alike=0.7)),
-        Closest("closest_topics", near_topics, newest=32, prior=0.3),
+        Vectors("near_topics", near_topics, prior=1.3, alike=2.5),
+        Vectors("broad_topics", unit_rows(near_topics[:, :BROAD]), prior=0.2),
+        typical(Neighbours("shared_words", near, prior=0.2, alike=1)),
+        typical(Neighbours("close_words", with_data(near, near.data**3), alike=0.7)),
+        Closest("closest_topics", near_topics, newest=32),
     ]
 
 
