@@ -10,7 +10,7 @@ ranker:
   folds: 8
   examples: 10000
   units: 32
-  penalty: 3
-  focus: 0.4
-  rate: 0.02
-  steps: 100
+  penalty: 45
+  focus: 0.3
+  rate: 0.025
+  steps: 80

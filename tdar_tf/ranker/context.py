@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
+from tdar_tf.errors import InputError
 from tdar_tf.ranker.likes import Likes, Mask
 from tdar_tf.ranker.matrices import Dense, Sparse
 from tdar_tf.ranker.signal import Signal
@@ -79,6 +81,11 @@ class Group(Protocol):
 
 
 def build_signals(groups: Mapping[str, Group], likes: Likes, context: Context) -> list[Signal]:
-    return in_order(
-        replace(signal, group=name) for name, group in groups.items() for signal in group.build(likes, context)
-    )
+    signals = [replace(signal, group=name) for name, group in groups.items() for signal in group.build(likes, context)]
+    for signal in signals:
+        arrays = [
+            each.data if sparse.issparse(each) else each for each in vars(signal).values() if hasattr(each, "shape")
+        ]
+        if not all(np.isfinite(each.sum()) for each in arrays):
+            raise InputError(f"The signal {signal.name} of the group {signal.group} holds NaN or infinity.")
+    return in_order(signals)

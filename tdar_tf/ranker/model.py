@@ -12,10 +12,11 @@ from tdar_tf.errors import InputError
 from tdar_tf.layers.encoders import Batch
 from tdar_tf.layers.part import serializable
 from tdar_tf.models.base import Model, descend
-from tdar_tf.ranker.matrices import Dense
+from tdar_tf.ranker.matrices import unit_rows
 from tdar_tf.ranker.scorer import RankerScorer, Weights, logits
 from tdar_tf.ranker.signal import Signal
 from tdar_tf.ranker.storage import load_signals, save_signals
+from tdar_tf.ranker.tables import in_bank
 from tdar_tf.training.steps import global_mean
 
 EMPTY = -1e4
@@ -43,19 +44,28 @@ class Ranker(Model):
 
     Args:
         names: the signals, in the order of a batch's last axis.
-        penalty: the L2 coefficient that draws the linear term to the signals' priors, and the hidden layer to 0.
+        penalty: the L2 coefficient that draws the linear term to the signals' priors.
+        hidden_penalty: the one that draws the hidden layer to 0.
         focus: how much less the loss heeds likes that are far from the top.
     """
 
     def __init__(
-        self, names: Sequence[str], units: int = 32, penalty: float = 0.0, focus: float = 0.25, seed: int = 0
+        self,
+        names: Sequence[str],
+        units: int = 32,
+        penalty: float = 0.0,
+        hidden_penalty: float = 0.0,
+        focus: float = 0.3,
+        seed: int = 0,
     ) -> None:
         super().__init__()
-        self.names, self.units, self.penalty, self.focus, self.seed = tuple(names), units, penalty, focus, seed
+        self.names, self.units, self.focus, self.seed = tuple(names), units, focus, seed
+        self.penalty, self.hidden_penalty = penalty, hidden_penalty
         count = len(names)
         self.centre = self.add_weight((1, count), "zeros", trainable=False, autocast=False)
         self.scale = self.add_weight((1, count), "ones", trainable=False, autocast=False)
         self.prior = self.add_weight((count, 1), "zeros", trainable=False, autocast=False)
+        self.free = self.add_weight((2, count), "zeros", trainable=False, autocast=False)
         self.linear = self.add_weight((count, 1), "zeros")
         self.hidden = self.add_weight((count, units), keras.initializers.RandomNormal(stddev=0.1, seed=seed))
         self.bias = self.add_weight((1, units), "zeros")
@@ -74,12 +84,10 @@ class Ranker(Model):
             spread = np.maximum(values.std(axis=0), np.abs(values - values.mean(axis=0)).max(axis=0) / 8)
             spread = np.where(spread > 1e-4, spread, 1)
         self.scale.assign(1 / spread[None])
-        self.start_at(np.array([signal.prior for signal in signals], np.float32))
-
-    def start_at(self, weights: Dense) -> None:
-        """Makes these linear weights, in the signals' own units, the start and the centre of the penalty."""
-        self.prior.assign((weights / self.scale.numpy()[0])[:, None])
+        prior, is_fact = np.array([signal.prior for signal in signals], np.float32) * spread, in_bank(signals, "fact")
+        self.prior.assign(prior[:, None])
         self.linear.assign(self.prior)
+        self.free.assign(unit_rows(np.stack([prior * is_fact, prior * ~is_fact])))
 
     def call(self, batch: Batch) -> tf.Tensor:
         signals = tf.cast(batch["signals"], self.compute_dtype)
@@ -95,13 +103,17 @@ class Ranker(Model):
             others = tf.reduce_logsumexp(tf.where(labels > 0, EMPTY, scores + offsets), axis=1, keepdims=True)
             heed = tf.stop_gradient(tf.sigmoid(scores - others) ** self.focus)
             losses = tf.reduce_sum(labels * heed * tf.nn.softplus(others - scores - offsets), axis=1)
-            loss = global_mean(losses + self.penalty * self._distance_from_prior())
+            loss = global_mean(losses + self._penalties())
         descend(self.optimizer, tape.gradient(loss, self.trainable_weights), self.trainable_weights)
         return {"loss": loss}
 
-    def _distance_from_prior(self) -> tf.Tensor:
-        away = self.linear - self.prior, self.hidden, self.out
-        return tf.add_n([tf.reduce_sum(tf.square(each)) for each in away])
+    def _penalties(self) -> tf.Tensor:
+        """Scaling all facts together, or all personal signals, is nearly free: a few examples can tell that much."""
+        away = self.linear - self.prior
+        moved, scaled, hidden, out = (
+            tf.reduce_sum(tf.square(each)) for each in (away, tf.matmul(self.free, away), self.hidden, self.out)
+        )
+        return self.penalty * (moved - 0.98 * scaled) + self.hidden_penalty * (hidden + out)
 
     def snapshot(self) -> Weights:
         return Weights(*(getattr(self, name).numpy() for name in Weights._fields))

@@ -33,7 +33,9 @@ from tdar_tf.training.strategy import choose_strategy
 
 logger = logging.getLogger(__name__)
 
-RATE_DECAY = 0.55
+RATE_DECAY = 0.5
+# With about this many hidden likes, the hidden layer is held as tightly as the linear term. More likes free it.
+FEW_LIKES = 300
 # What an item's dates or title mean shows only over several folds, unless each has very many rows.
 FEWEST_PERIODS, FEWEST_ITEM_FOLDS, MANY_ROWS = 6, 4, 2_000_000
 
@@ -145,9 +147,11 @@ def _train(
     made_from: object,
 ) -> tuple[Ranker, dict[str, dict[str, list[float]]]]:
     ranker, count = settings.ranker, len(training["user"])
+    penalty = ranker.penalty / max(count, 1)
+    hidden_penalty = penalty * FEW_LIKES / (FEW_LIKES + int(np.count_nonzero(training["labels"])))
     with choose_strategy().scope():
         names = [signal.name for signal in signals]
-        model = Ranker(names, ranker.units, ranker.penalty / max(count, 1), ranker.focus, trainer.seed)
+        model = Ranker(names, ranker.units, penalty, hidden_penalty, ranker.focus, trainer.seed)
     model.adapt(signals, training)
     if not count:
         logger.warning("There are too few rows to learn from, so the signals keep their starting weights.")

@@ -18,10 +18,10 @@ FINE_RATIOS = (0.2, 0.5, 1, 2, 5)
 FINE_DROPOUT_STEPS = (-0.1, -0.05, 0, 0.05, 0.1)
 
 DEFAULT_RECIPE: Space = {
-    "ranker.penalty": (1, 3, 10),
+    "ranker.penalty": (5, 15, 45, 135),
     "ranker.units": (8, 32, 64),
-    "ranker.focus": (0, 0.25, 0.5),
-    "ranker.steps": (50, 100, 200),
+    "ranker.focus": (0, 0.3, 0.5),
+    "ranker.steps": (40, 80, 160),
     "ranker.folds": (4, 8, 16),
 }
 ALS: Space = {"regularization": (0.1, 1.0, 10.0, 100.0), "alpha": (1.0, 4.0, 16.0, 64.0)}

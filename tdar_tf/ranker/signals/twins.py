@@ -41,7 +41,9 @@ def build(likes: Likes, context: Context) -> list[Signal]:
     fans = Fact("twin_fans", borrowed.likes.fan_mean(np.log1p(borrowed.likes.activity), shrink=3))
     # Which of the source's tastes sell here, the more so for what sells there.
     tastes = unit_rows(borrowed.likes.once(factors.factors))
-    places = np.column_stack([tastes, tastes * borrowed.popularity[:, None] / 2, borrowed.popularity]).astype(np.float32)
+    places = np.column_stack([tastes, tastes * borrowed.popularity[:, None] / 2, borrowed.popularity]).astype(
+        np.float32
+    )
     sales = Fact("twin_sales", left_out(places, np.log(likes.popularity + 0.5)[:, None], 20)[:, 0], prior=0.3)
     return [
         Fact("twin_confidence", borrowed.confidence),
