@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tdar_tf.retrieval.calibration import calibrate
+from tdar_tf.retrieval.calibration import calibrate, measure_recall
 from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.embedding import EmbeddingScorer
 from tdar_tf.retrieval.recommender import Recommender
@@ -53,5 +53,6 @@ def indexed_recommender(
 
     scorer = EmbeddingScorer(user_vectors, item_vectors).indexed()
     recommender = Recommender(scorer, catalogue)
-    recall = calibrate(recommender, scorer.index)
+    calibrate(recommender, scorer.index)
+    recall = measure_recall(recommender, scorer.index)
     return recommender, f"{len(item_ids):,} items, SVD of generated data, recall@10 {recall:.3f}"

@@ -12,7 +12,7 @@ from tdar_tf.ranker.folds import Fold
 from tdar_tf.ranker.kinds import Reader
 from tdar_tf.ranker.matrices import Dense, Sparse, entry_rows
 from tdar_tf.ranker.model import EMPTY, Ranker
-from tdar_tf.ranker.shortlist import search_tables, shortlist
+from tdar_tf.ranker.shortlist import Sizes, search_tables, shortlist
 from tdar_tf.ranker.signal import Signal
 from tdar_tf.ranker.tables import Arrays, pack
 from tdar_tf.retrieval.index import ExactIndex
@@ -20,6 +20,7 @@ from tdar_tf.retrieval.query import FOR_PERSON, NO_ITEM, Query
 from tdar_tf.retrieval.tables import ragged
 
 BY_VECTOR, BY_NEIGHBOURS, AT_RANDOM, HIDDEN = 28, 36, 24, 8
+LINKS = 2048
 _USERS_AT_ONCE = 128
 _IDEAL = (1 / np.log2(np.arange(HEADLINE_CUTOFF) + 2)).cumsum()
 
@@ -47,10 +48,10 @@ def make_lists(
     for some in np.array_split(users, 1 + len(users) // _USERS_AT_ONCE):
         histories = fold.known.histories[some]
         reader = Reader(tensors, query_of(some, histories, repeats))
-        listed, reached = shortlist(reader, index, tf.constant(BY_VECTOR), tf.constant(BY_NEIGHBOURS))
+        listed = shortlist(reader, index, Sizes(BY_VECTOR, BY_NEIGHBOURS, LINKS))
         listed = np.pad(listed, [(0, 0), (0, BY_VECTOR + BY_NEIGHBOURS - listed.shape[1])], constant_values=NO_ITEM)
         items, labels, offsets = _candidates(fold, fold.hidden[some], None if repeats else histories, listed, rng)
-        read = reader.signals(tf.constant(items), reader.among(reached, tf.constant(items)))
+        read = reader.signals(tf.constant(items))
         read = tf.cast(tf.gather(read, places, axis=2) * present, tf.float16)
         parts.append({"user": some, "items": items, "signals": read.numpy(), "labels": labels, "offsets": offsets})
     return joined(parts)

@@ -1,17 +1,19 @@
 """The ways to read signals for a batch of queries and their candidates, for training, serving and explaining."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
+from tdar_tf.ranker.tables import BLOCK
 from tdar_tf.retrieval.query import Query
 from tdar_tf.retrieval.tables import ragged, row_ids, spans
 
 Tensors: TypeAlias = Mapping[str, tf.Tensor]
 
 ORIGINS = ("history", "request", "user")
+SHARING_ITEMS, MARKS_A_CANDIDATE = 16, 64
 
 
 class Asked(NamedTuple):
@@ -43,6 +45,18 @@ class Reached(NamedTuple):
     signals: tf.Tensor
     given: tf.Tensor
     ends: list[tf.Tensor]
+
+
+class Links(NamedTuple):
+    """Entries of a sparse table, `[N, n]`, with the `[N, 1]` asked rows that they belong to."""
+
+    owners: tf.Tensor
+    columns: tf.Tensor
+    weights: tf.Tensor
+    channels: tf.Tensor
+
+
+_LINKED = Links._fields[1:]
 
 
 class Reader:
@@ -93,27 +107,60 @@ class Reader:
         """One int32 for each pair, which is why a batch must have few rows."""
         return tf.reshape(rows * self.item_count + items, [-1])
 
-    def reach(self, given: tf.Tensor, first: tf.Tensor | None = None) -> Reached:
-        """Follows every sparse table at once, and finds the `given` items `[B, C]` among what they reach.
+    def reach(self, given: tf.Tensor, first: tf.Tensor, most: tf.Tensor) -> Reached:
+        """Follows the most telling links, and finds the `given` items `[B, C]` among what they reach.
 
+        Up to `SHARING_ITEMS` items of a history share `most` links, and each further one gets the same share.
         The distinct keys of `first` take the first places.
         """
-        first = tf.zeros([0], tf.int32) if first is None else first
-        keys, weights = [first, self.keys(tf.range(self.count)[:, None], given)], []
-        for origin, bank in self.banks("neighbours").items():
+
+        def follow(origin: str, bank: str) -> Links:
+            asked, blocks = self.asked(origin), None
+            if origin == "history":
+                sharing = tf.cast(tf.minimum(asked.counts[:, 0], SHARING_ITEMS), tf.int64)
+                blocks = tf.cast(most // BLOCK, tf.int64) // tf.gather(sharing, asked.rows) + 1
+            owners, places = self.blocks(bank, asked.ids, blocks)
+            return Links(owners[:, None], *(tf.gather(self.tables[f"{bank}/{part}"], places) for part in _LINKED))
+
+        return self._add_up(follow, given, first)
+
+    def linked(self, items: tf.Tensor) -> tf.Tensor:
+        """The sparse signals `[B, C, n]` of these items, from all links."""
+        # Most links lead elsewhere. A small table of marks, which some items share, drops nearly all of those.
+        width = tf.minimum(MARKS_A_CANDIDATE * tf.shape(items)[1] + 1, self.item_count)
+        marked_cells = tf.reshape(tf.range(self.count)[:, None] * width + items % width, [-1, 1])
+        marks = tf.scatter_nd(marked_cells, tf.ones([tf.size(items)], tf.bool), [self.count * width])
+
+        def follow(origin: str, bank: str) -> Links:
             asked = self.asked(origin)
-            owners, items, values = self.blocks(bank, asked.ids)
-            keys.append(self.keys(tf.gather(asked.rows, owners)[:, None], items))
-            values *= tf.gather(self.pooling(origin, bank), owners)[:, None]
-            weights.append(tf.reshape(values, [-1, values.shape[-1]]))
+            owners, places = self.blocks(bank, asked.ids)
+            columns = tf.gather(self.tables[f"{bank}/columns"], places)
+            hits = tf.where(tf.gather(marks, tf.gather(asked.rows * width, owners)[:, None] + columns % width))
+            blocks, within = tf.unstack(hits, 2, axis=1)
+            cells = (tf.gather(places, blocks) * BLOCK + within)[:, None]
+            parts = (tf.gather(tf.reshape(self.tables[f"{bank}/{part}"], [-1]), cells) for part in _LINKED)
+            return Links(tf.gather(owners, blocks)[:, None], *parts)
+
+        reached = self._add_up(follow, items, tf.zeros([0], tf.int32))
+        return tf.gather(reached.signals, reached.given)
+
+    def _add_up(self, follow: Callable[[str, str], Links], given: tf.Tensor, first: tf.Tensor) -> Reached:
+        keys, terms = [first, self.keys(tf.range(self.count)[:, None], given)], []
+        for origin, bank in self.banks("neighbours").items():
+            links, pooling = follow(origin, bank), self.pooling(origin, bank)
+            keys.append(self.keys(tf.gather(self.asked(origin).rows, links.owners), links.columns))
+            channels, count = tf.cast(links.channels, tf.int32), pooling.shape[1]
+            shares = tf.gather(tf.reshape(pooling, [-1]), tf.cast(links.owners, tf.int32) * count + channels)
+            terms.append((tf.reshape(links.weights * shares, [-1]), tf.reshape(channels, [-1]), count))
         has_past = "user" in self.banks("neighbours")
         if has_past:
             sent = Asked.of(self.query.sent)
             keys.append(self.keys(sent.rows, sent.ids))
         distinct, places = tf.unique(tf.concat(keys, 0))
-        _, *parts = tf.split(places, [tf.size(each) for each in keys])
+        size, (_, *parts) = tf.size(distinct), tf.split(places, [tf.size(each) for each in keys])
         sums = [
-            tf.math.unsorted_segment_sum(*each, tf.size(distinct)) for each in zip(weights, parts[1:], strict=False)
+            tf.reshape(tf.math.unsorted_segment_sum(values, part * count + channels, size * count), [size, count])
+            for (values, channels, count), part in zip(terms, parts[1:], strict=False)
         ]
         if has_past:
             gains = tf.ones_like(sent.places) * self.tables["neighbours/user/sent"]
@@ -121,22 +168,20 @@ class Reader:
         ends = [tf.size(first)]
         for part in parts:
             ends.append(tf.maximum(tf.reduce_max(part) + 1, ends[-1]))
-        signals = tf.concat([tf.zeros([tf.size(distinct), 0]), *sums], 1)
+        signals = tf.concat([tf.zeros([size, 0]), *sums], 1)
         return Reached(distinct, signals, tf.reshape(parts[0], tf.shape(given)), ends[1:])
 
-    def among(self, reached: Reached, items: tf.Tensor) -> tf.Tensor:
-        """The sparse signals `[B, C, n]` of any `items`, without following the tables again."""
-        count = tf.size(reached.keys)
-        _, places = tf.unique(tf.concat([reached.keys, self.keys(tf.range(self.count)[:, None], items)], 0))
-        places = tf.reshape(places[count:], tf.shape(items))
-        return tf.where(places[:, :, None] < count, tf.gather(reached.signals, tf.minimum(places, count - 1)), 0.0)
-
-    def blocks(self, bank: str, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """These rows of a sparse table: each block's place in `ids`, its columns and its weights."""
+    def blocks(self, bank: str, ids: tf.Tensor, most: tf.Tensor | None = None) -> tuple[tf.Tensor, tf.Tensor]:
+        """The blocks of these rows of a sparse table, or the first `most` of each: their places in `ids`, and in it."""
         starts = tf.gather(self.tables[f"{bank}/starts"], ids)
-        splits, places = spans(starts, tf.gather(self.tables[f"{bank}/starts"], ids + 1) - starts)
-        columns, weights = (tf.gather(self.tables[f"{bank}/{part}"], places) for part in ("columns", "weights"))
-        return row_ids(ragged(places, splits)), columns, weights
+        lengths = tf.gather(self.tables[f"{bank}/starts"], ids + 1) - starts
+        splits, places = spans(starts, lengths if most is None else tf.minimum(lengths, most))
+        return row_ids(ragged(places, splits)), places
+
+    def entries(self, bank: str, ids: tf.Tensor, *parts: str) -> tuple[tf.Tensor, ...]:
+        """These rows of a sparse table: each block's place in `ids`, its columns, its weights and any other `parts`."""
+        owners, places = self.blocks(bank, ids)
+        return owners, *(tf.gather(self.tables[f"{bank}/{part}"], places) for part in ("columns", "weights", *parts))
 
     def closest(self, items: tf.Tensor) -> tf.Tensor:
         """`[B, C, signals]` of that kind."""
@@ -158,15 +203,15 @@ class Reader:
         """`[B, C, signals]` of one bank of that kind. An item that several queries have is read once."""
         asked, owners = self.asked(origin), self.tables[f"{bank}/owners"]
         width, signals = owners.shape
-        places, columns, values = self.blocks(f"{bank}/{'items' if origin == 'history' else 'rows'}", asked.ids)
-        values *= tf.gather(owners, columns) * tf.gather(self.pooling(origin, bank), places)[:, None]
+        places, columns, values = self.entries(f"{bank}/{'items' if origin == 'history' else 'rows'}", asked.ids)
+        values = values[..., None] * tf.gather(owners, columns) * tf.gather(self.pooling(origin, bank), places)[:, None]
         rows = tf.gather(asked.rows, places)
         squares = tf.math.unsorted_segment_sum(tf.reduce_sum(tf.square(values), axis=1), rows, self.count)
         scales = tf.where(self.tables[f"{bank}/unit"] > 0, tf.math.rsqrt(tf.maximum(squares, 1e-20)), 1.0)
         queries = tf.math.unsorted_segment_sum(values, columns * self.count + rows[:, None], width * self.count)
 
         distinct, given = tf.unique(tf.reshape(items, [-1]))
-        places, columns, values = self.blocks(f"{bank}/items", distinct)
+        places, columns, values = self.entries(f"{bank}/items", distinct)
         cells = tf.stack([tf.broadcast_to(places[:, None], tf.shape(columns)), tf.cast(columns, tf.int64)], axis=2)
         shape = tf.cast([tf.size(distinct), width], tf.int64)
         matrix = tf.SparseTensor(tf.reshape(cells, [-1, 2]), tf.reshape(values, [-1]), shape)
@@ -174,13 +219,10 @@ class Reader:
         pairs = tf.reshape(given, tf.shape(items)) * self.count + tf.range(self.count)[:, None]
         return tf.gather(tf.reshape(products, [-1, signals]), pairs) * scales[:, None]
 
-    def signals(self, items: tf.Tensor, reached: tf.Tensor | None = None) -> tf.Tensor:
-        """`[B, C, signals]` in the order of the tables' columns. `reached` is the sparse part, if already known."""
-        if reached is None:
-            found = self.reach(items)
-            reached = tf.gather(found.signals, found.given)
+    def signals(self, items: tf.Tensor) -> tf.Tensor:
+        """`[B, C, signals]` in the order of the tables' columns."""
         parts = [self.closest(items)] if "closest/items" in self.tables else []
-        parts += [tf.gather(self.tables["fact/values"], items), reached]
+        parts += [tf.gather(self.tables["fact/values"], items), self.linked(items)]
         parts += [self.overlaps(origin, bank, items) for origin, bank in self.banks("overlap").items()]
         for bank, vectors in self.vectors.items():
             by_signal = vectors[:, :, None] * self.tables[f"{bank}/owners"]
@@ -194,5 +236,5 @@ def marked(mask: tf.Tensor) -> tf.Tensor:
 
 
 def signed_log(values: tf.Tensor) -> tf.Tensor:
-    # `log1p` has no vectorised kernel.
-    return tf.sign(values) * tf.math.log(1 + tf.abs(values))
+    # `log1p` has no vectorised kernel, and the graph optimiser would put it in place of `log(1 + x)`.
+    return tf.sign(values) * tf.math.log(tf.abs(values) - -1)

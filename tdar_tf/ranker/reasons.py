@@ -57,7 +57,8 @@ def _parts(reader: Reader, signals: Sequence[Signal], items: tf.Tensor, raw: tf.
     itself = tf.cast(theirs == asked.ids[:, None], tf.float32)[..., None]
     parts = itself * tf.gather(raw, asked.rows) * in_bank(signals, "neighbours/user").astype(np.float32)
     if bank := reader.banks("neighbours").get("history"):
-        owners, columns, weights = reader.blocks(bank, asked.ids)
+        owners, columns, weights, channels = reader.entries(bank, asked.ids, "channels")
+        weights = weights[..., None] * tf.one_hot(channels, in_bank(signals, bank).sum())
         hits = tf.cast(tf.gather(theirs, owners)[:, :, None] == columns[:, None], tf.float32)
         sums = tf.math.unsorted_segment_sum(tf.matmul(hits, weights), owners, tf.size(asked.ids))
         parts += tf.matmul(sums * reader.pooling("history", bank)[:, None], places[in_bank(signals, bank)])

@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from tdar_tf.errors import InputError
-from tdar_tf.ranker.matrices import Sparse
+from tdar_tf.ranker.matrices import Dense, Sparse
 from tdar_tf.ranker.signal import Closest, Fact, Neighbours, Overlap, Signal, Vectors
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 # TensorFlow gathers this many neighbours in about the time that it takes for one.
 BLOCK = 8
+# A neighbour is as telling as its signal's prior, or as this.
+_LEAST_STRESS = 0.01
 
 
 def in_order(signals: Iterable[Signal]) -> list[Signal]:
@@ -67,41 +69,45 @@ def _vectors(signals: Sequence[Vectors]) -> Arrays:
 
 
 def _neighbours(signals: Sequence[Neighbours]) -> Arrays:
-    return in_blocks([signal.weights for signal in signals]) | _options(signals, "newest", "shrink", "power", "sent")
+    """A row holds the entries of all the signals, the most telling first. `channels` says whose each one is."""
+    joined, width = (
+        sparse.hstack([signal.weights for signal in signals], "csr", np.float32),
+        signals[0].weights.shape[1],
+    )
+    stress = np.array([max(signal.prior, _LEAST_STRESS) for signal in signals], np.float32)
+    packed = in_blocks(best_first(joined, np.log1p(np.abs(joined.data)) * stress[joined.indices // width]))
+    packed["channels"] = (packed["columns"] // width).astype(np.uint8)
+    packed["columns"] %= width
+    return packed | _options(signals, "newest", "shrink", "power", "sent")
 
 
 def _overlaps(signals: Sequence[Overlap]) -> Arrays:
     packed = _owners(signals) | _options(signals, "newest", "shrink", "power", "unit")
     for side in ("items", "rows"):
         if matrices := [matrix for signal in signals if (matrix := getattr(signal, side)) is not None]:
-            packed |= {f"{side}/{name}": part for name, part in in_blocks([sparse.hstack(matrices)]).items()}
+            packed |= {f"{side}/{name}": part for name, part in in_blocks(sparse.hstack(matrices, "csr")).items()}
     return packed
 
 
-def in_blocks(matrices: Sequence[Sparse]) -> Arrays:
-    """Up to 63 matrices of one shape as one CSR, whose `starts` count blocks.
+def in_blocks(matrix: Sparse) -> Arrays:
+    """A CSR whose `starts` count blocks. `columns` and `weights` are `[blocks, BLOCK]`, and zeros fill a row's last."""
+    lengths = np.diff(matrix.indptr)
+    starts = np.append(0, (-(-lengths // BLOCK)).cumsum()).astype(np.int64)
+    runs = np.column_stack([lengths, -lengths % BLOCK]).ravel()
+    filled = np.repeat(np.tile([True, False], len(lengths)), runs).reshape(-1, BLOCK)
+    columns, weights = np.zeros(filled.shape, np.int32), np.zeros(filled.shape, np.float32)
+    columns[filled], weights[filled] = matrix.indices, matrix.data
+    return {"starts": starts, "columns": columns, "weights": weights}
 
-    Its `columns` are `[blocks, BLOCK]` and its `weights` `[blocks, BLOCK, n]`. A row's last block is filled with zeros.
-    """
-    matrices = [each.tocsr().sorted_indices() for each in matrices]
-    # Each matrix has a bit in the sum, so the sum's entries say which matrices they come from.
-    marks = [
-        Sparse((np.full(each.nnz, 1 << bit), each.indices, each.indptr), each.shape)
-        for bit, each in enumerate(matrices)
-    ]
-    union = sum(marks[1:], marks[0])
-    starts = np.append(0, (-(-np.diff(union.indptr) // BLOCK)).cumsum()).astype(np.int64)
-    places = np.arange(union.nnz) + np.repeat(BLOCK * starts[:-1] - union.indptr[:-1], np.diff(union.indptr))
-    columns = np.zeros(starts[-1] * BLOCK, np.int32)
-    weights = np.zeros((len(columns), len(matrices)), np.float32)
-    columns[places] = union.indices
-    for channel, matrix in enumerate(matrices):
-        weights[places[union.data >> channel & 1 > 0], channel] = matrix.data
-    return {
-        "starts": starts,
-        "columns": columns.reshape(-1, BLOCK),
-        "weights": weights.reshape(-1, BLOCK, len(matrices)),
-    }
+
+def best_first(matrix: Sparse, merit: Dense) -> Sparse:
+    """The same matrix, with each row's entries by falling `merit`, which is never negative."""
+    # A float orders as its bits do, and SciPy sorts a row by its columns far sooner than NumPy sorts by two keys.
+    keys = np.iinfo(np.int32).max - 1 - merit.view(np.int32)
+    places = np.arange(matrix.nnz, dtype=matrix.indptr.dtype)
+    ranked = Sparse((places, keys, matrix.indptr), shape=(matrix.shape[0], np.iinfo(np.int32).max))
+    ranked.sort_indices()
+    return Sparse((matrix.data[ranked.data], matrix.indices[ranked.data], matrix.indptr), shape=matrix.shape)
 
 
 _PACKERS: dict[type, Any] = {

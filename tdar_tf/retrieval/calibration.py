@@ -1,42 +1,50 @@
-"""Sets how hard a partitioned index searches, by the quality of the Recommender's final lists."""
+"""Sets how hard a large catalogue is searched, by the quality of the Recommender's final lists."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tdar_tf.retrieval.index import Index, PartitionedIndex
 from tdar_tf.retrieval.recommender import Recommender
+from tdar_tf.retrieval.scorer import Dial
 
-# Other users than those tuned on get a little less.
+# Each dial may lose the rest. Other users than those tuned on get a little less.
 TUNING_RECALL = 0.99
-SAMPLE_USERS = 500
+TUNING_USERS = 500
 LIST_LENGTH = 10
+# The check scores every item for each of its users, so a larger catalogue gets fewer of them.
+CHECKED_PAIRS, FEWEST_CHECKED = 2**22, 40
 
 
-def calibrate(recommender: Recommender, index: Index, seed: int = 0) -> float | None:
-    """Raises the probes of an index that the recommender's scorer uses until its lists are nearly the exact ones.
+def calibrate(recommender: Recommender, index: Index, seed: int = 0) -> None:
+    """Lowers the scorer's dials, and then the probes of its index, as far as leaves its lists nearly unchanged."""
+    if not isinstance(index, PartitionedIndex):
+        return
+    users, probes = _users(recommender, seed)[0], np.unique(np.geomspace(1, index.block_count, 32).round()).astype(int)
+    dials = [*recommender.scorer.dials(), Dial(index.probes.assign, probes.tolist())]
+    for choose, choices in dials:
+        choose(choices[-1])
+    best, _ = recommender.top_items(users, LIST_LENGTH)
+    for choose, choices in dials:
+        for choice in choices:
+            choose(choice)
+            if _recall(found := recommender.top_items(users, LIST_LENGTH)[0], best) >= TUNING_RECALL:
+                break
+        best = found
 
-    Returns:
-        Recall@10 against exact search on users who had no say in the tuning, or None if the index is exact.
-    """
+
+def measure_recall(recommender: Recommender, index: Index, seed: int = 0) -> float | None:
+    """Recall@10 against scoring the whole catalogue, on users who had no say in `calibrate`. None if that was idle."""
     if not isinstance(index, PartitionedIndex):
         return None
+    users = _users(recommender, seed)[1][: max(CHECKED_PAIRS // index.item_count, FEWEST_CHECKED)]
+    whole, _ = recommender.top_items(users, LIST_LENGTH, only=np.arange(index.item_count, dtype=np.int32))
+    return _recall(recommender.top_items(users, LIST_LENGTH)[0], whole)
+
+
+def _users(recommender: Recommender, seed: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Some to tune on, and others to check on."""
     users = np.random.default_rng(seed).permutation(np.flatnonzero(np.diff(recommender.catalogue.liked().indptr)))
-    users = users[: 2 * SAMPLE_USERS]
-    index.probes.assign(index.block_count)
-    exact, _ = recommender.top_items(users, LIST_LENGTH)
-
-    def recall(rows: slice) -> float:
-        return _recall(recommender.top_items(users[rows], LIST_LENGTH)[0], exact[rows])
-
-    tuning, checking = slice(0, None, 2), slice(1, None, 2)
-    probes = 1
-    while probes < index.block_count:
-        index.probes.assign(probes)
-        if recall(tuning) >= TUNING_RECALL:
-            break
-        probes += 1 + probes // 4
-    index.probes.assign(min(probes, index.block_count))
-    return recall(checking)
+    return users[: 2 * TUNING_USERS : 2], users[1 : 2 * TUNING_USERS : 2]
 
 
 def _recall(found: NDArray[np.int32], exact: NDArray[np.int32]) -> float:

@@ -119,8 +119,9 @@ def in_chunks(
     count: tf.Tensor,
     size: tf.Tensor,
     like: Sequence[tf.TensorSpec],
+    at_once: int = 1,
 ) -> list[tf.Tensor]:
-    """Joins `function(start, stop)` over `range(count)` along the first axis, with one chunk in memory at a time."""
+    """Joins `function(start, stop)` over `range(count)` along the first axis, with `at_once` chunks in memory."""
     size = tf.maximum(size, 1)
     chunks = tf.maximum((count + size - 1) // size, 1)
 
@@ -129,7 +130,7 @@ def in_chunks(
         return chunk + 1, [array.write(chunk, part) for array, part in zip(arrays, parts, strict=True)]
 
     empty = [tf.TensorArray(spec.dtype, chunks, infer_shape=False, element_shape=spec.shape) for spec in like]
-    _, arrays = tf.while_loop(lambda chunk, _: chunk < chunks, step, (0, empty), parallel_iterations=1)
+    _, arrays = tf.while_loop(lambda chunk, _: chunk < chunks, step, (0, empty), parallel_iterations=at_once)
     return [array.concat() for array in arrays]
 
 

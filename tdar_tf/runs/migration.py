@@ -21,6 +21,8 @@ TABLES = "signals.npz"
 
 # Everything below is what format 1 had in its code, so none of it may change.
 _MAX_HISTORY, _SCORED_WHOLE, _EXTRA_CANDIDATES = 200, 2000, (64, 16)
+# Its shortlist followed every link, and was re-scored whole.
+_ALL = 2**30
 _FACTS = "popularity fan_activity review_length typical_wording source_appeal trend short_trend age".split()  # noqa: SIM905
 _TRAINED = """
     popularity fan_activity review_length typical_wording history_length has_text had popularity_leaning
@@ -44,10 +46,11 @@ def load_format_1(folder: Path) -> RankerScorer:
     # One function served every purpose.
     learned = {name: np.stack([each] * (BOUGHT_WITH + 1), dtype=np.float32) for name, each in learned.items()}
     count = index.item_count
+    extra = (count, 0) if count <= _SCORED_WHOLE else _EXTRA_CANDIDATES
     learned |= {
         "search/axes": learned["search/axes"][0],
         "search/worth": np.zeros((count, BOUGHT_WITH + 1), np.float32),
-        "search/extra": np.array((count, 0) if count <= _SCORED_WHOLE else _EXTRA_CANDIDATES, np.int32),
+        "search/extra": np.array((*extra, _ALL, _ALL), np.int32),
         "telling_words": _telling_words(tables),
         "max_history": np.array(_MAX_HISTORY),
     }

@@ -18,7 +18,7 @@ from tdar_tf.evaluation.report.results import Report, before_and_after, write_re
 from tdar_tf.evaluation.rules import Sales, sales_rows
 from tdar_tf.presets import write_settings
 from tdar_tf.recipes.fitted import Fitted
-from tdar_tf.retrieval.calibration import calibrate
+from tdar_tf.retrieval.calibration import calibrate, measure_recall
 from tdar_tf.retrieval.recency import choose_half_life
 from tdar_tf.retrieval.recommender import Recommender
 from tdar_tf.runs.figures import AGAINST_CONTROL, Standing, method_lines, repeat_lines, scores
@@ -43,9 +43,10 @@ def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fi
     save_domain(split.validation, draft / "held_out" / "validation")
     save_domain(split.test, draft / "held_out" / "test")
     half_life = choose_half_life(split.train, split.validation)
-    evaluated, recall = _save(selected, split.train, settings, half_life, draft / "models" / "evaluated")
+    served = evaluated = _save(selected, split.train, settings, half_life, draft / "models" / "evaluated")
     if fits.refitted:
-        _, recall = _save(fits.refitted, inputs.target, settings, half_life, draft / "models" / "served")
+        served = _save(fits.refitted, inputs.target, settings, half_life, draft / "models" / "served")
+    recall = measure_recall(served, served.scorer.index, settings.seed)
 
     logger.info("Measuring the model and the simple rules on the test rows")
     standing = _standing(evaluated, inputs, settings, fits)
@@ -89,21 +90,18 @@ def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fi
         write_projector(draft / "logs", selected.after, settings.seed)
 
 
-def _save(
-    fitted: Fitted, rows: Domain, settings: Settings, half_life: float | None, folder: Path
-) -> tuple[Recommender, float | None]:
-    recommender, recall = _indexed(fitted, rows, settings, half_life)
+def _save(fitted: Fitted, rows: Domain, settings: Settings, half_life: float | None, folder: Path) -> Recommender:
+    recommender = _indexed(fitted, rows, settings, half_life)
     save_model(recommender, folder)
     sales_rows(rows).write_parquet(folder / SALES)
-    return recommender, recall
+    return recommender
 
 
-def _indexed(
-    fitted: Fitted, rows: Domain, settings: Settings, half_life: float | None
-) -> tuple[Recommender, float | None]:
-    """The model as it would be served, and its recall against exact search if the catalogue needs an index."""
+def _indexed(fitted: Fitted, rows: Domain, settings: Settings, half_life: float | None) -> Recommender:
+    """The model as it would be served."""
     recommender = replace(fitted, scorer=fitted.scorer.indexed(settings.seed)).recommender(rows, settings, half_life)
-    return recommender, calibrate(recommender, recommender.scorer.index, settings.seed)
+    calibrate(recommender, recommender.scorer.index, settings.seed)
+    return recommender
 
 
 def _standing(evaluated: Recommender, inputs: Inputs, settings: Settings, fits: Fits) -> Standing:
@@ -113,7 +111,7 @@ def _standing(evaluated: Recommender, inputs: Inputs, settings: Settings, fits: 
     question = Question.of(sales.liked, test, hidden, SHORT_CUTOFFS, settings.test_users, settings.seed)
     models = {fits.selected.model: question.ask(evaluated)}
     if fits.control and fits.selected.source_used:
-        control, _ = _indexed(fits.control, train, settings, evaluated.catalogue.half_life)
+        control = _indexed(fits.control, train, settings, evaluated.catalogue.half_life)
         models[f"{fits.control.model}, no source"] = question.ask(control)
     rules = {rule: sales.answer(rule, question) for rule in sales.tuned(validation)}
     return Standing(models, rules, question.ask_among_new_items(evaluated))
@@ -141,7 +139,7 @@ def _serving_lines(metrics: dict[str, Any]) -> list[str]:
     if days := metrics["bestseller_half_life"]:
         lines.append(f"Strangers get what sells now: a sale counts half after {days} day{'s' * (days > 1)}.")
     if (recall := metrics["index_recall"]) is not None:
-        lines.append(f"It searches by an index, whose recall@10 against exact search is {recall:.3f}.")
+        lines.append(f"It searches by an index, whose recall@10 against scoring every item is {recall:.3f}.")
     return lines
 
 

@@ -5,11 +5,12 @@ import tensorflow as tf
 from benchmarks.factors import factorise, interactions
 from tdar_tf.layers.tfrs import load_tfrs
 from tdar_tf.retrieval import index as index_module
-from tdar_tf.retrieval.calibration import calibrate
+from tdar_tf.retrieval.calibration import calibrate, measure_recall
 from tdar_tf.retrieval.embedding import EmbeddingScorer
 from tdar_tf.retrieval.index import ExactIndex, PartitionedIndex, build_index, load_index
 from tdar_tf.retrieval.partition import partition
 from tdar_tf.retrieval.recommender import Recommender
+from tdar_tf.retrieval.scorer import Dial, Scorer
 from tests.retrieval.shops import catalogue_of
 
 RANDOM = np.random.default_rng(0)
@@ -69,7 +70,8 @@ def calibrated(users, items, seen):
     """The reported recall, the recall of all users by NumPy, and the share of blocks probed."""
     scorer = EmbeddingScorer(users, items).indexed()
     recommender = Recommender(scorer, catalogue_of(seen))
-    reported = calibrate(recommender, scorer.index)
+    calibrate(recommender, scorer.index)
+    reported = measure_recall(recommender, scorer.index)
     found, _ = recommender.top_items(range(len(users)), 10)
     exact = np.argpartition(np.where(seen, np.inf, -users @ items.T), 10)[:, :10]
     recall = np.mean([np.isin(*pair) for pair in zip(exact, found, strict=True)])
@@ -88,16 +90,35 @@ def test_the_reported_recall_has_no_say_in_the_tuning(partitioned):
     class Unlucky:
         """Only the first sample that it is asked to search approximately gets the exact lists."""
 
-        catalogue, lucky = catalogue_of(np.eye(20, dtype=bool)), None
+        catalogue, lucky, scorer = catalogue_of(np.eye(20, dtype=bool)), None, Scorer(20)
 
-        def top_items(self, users, k):
-            exact = index.probes.numpy() == index.block_count
+        def top_items(self, users, k, only=None):
+            exact = only is not None or index.probes.numpy() == index.block_count
             if not exact and self.lucky is None:
                 self.lucky = set(users)
-            return np.tile(np.arange(k) + (0 if exact or set(users) == self.lucky else k // 2), (len(users), 1)), None
+            return np.tile(np.arange(k) + (0 if exact or set(users) & self.lucky else k // 2), (len(users), 1)), None
 
-    index = PartitionedIndex(ITEMS, partitioned.items.numpy())
-    assert calibrate(Unlucky(), index) == 0.5
+    index, unlucky = PartitionedIndex(ITEMS, partitioned.items.numpy()), Unlucky()
+    calibrate(unlucky, index)
+    assert measure_recall(unlucky, index) == 0.5
+
+
+def test_a_scorer_gets_the_least_effort_that_keeps_its_lists(partitioned):
+    class Lazy:
+        """With each step of effort, one more of its ten items is right."""
+
+        catalogue = catalogue_of(np.eye(20, dtype=bool))
+
+        def dials(self):
+            return [Dial(lambda effort: setattr(self, "effort", effort), range(7, 14))]
+
+        def top_items(self, users, k):
+            return np.tile(np.arange(k) + k * (np.arange(k) >= self.effort), (len(users), 1)), None
+
+    lazy = Lazy()
+    lazy.scorer = lazy
+    calibrate(lazy, PartitionedIndex(ITEMS, partitioned.items.numpy()))
+    assert lazy.effort == 10
 
 
 def test_vectors_with_no_structure_stay_exact(monkeypatch):
@@ -107,5 +128,5 @@ def test_vectors_with_no_structure_stay_exact(monkeypatch):
     assert calibrated(users, items, np.eye(50, 2000, dtype=bool))[:2] == (1, 1)
 
 
-def test_an_exact_index_needs_no_calibration(tastes):
-    assert calibrate(tastes, tastes.scorer.index) is None
+def test_an_exact_index_has_no_recall_to_report(tastes):
+    assert measure_recall(tastes, tastes.scorer.index) is None

@@ -166,5 +166,5 @@ def test_a_large_catalogue_gets_an_index_and_its_recall_is_printed(train_paper, 
     monkeypatch.setattr(index, "PARTITION_FROM", 100)
     run = train_paper(generate_reviews(3000, 300, 1000, words=5), settings={"training.batch_size": 1024})
     assert run.metrics["index_recall"] >= 0.98
-    assert f"recall@10 against exact search is {run.metrics['index_recall']:.3f}" in run.summary[-1]
+    assert f"recall@10 against scoring every item is {run.metrics['index_recall']:.3f}" in run.summary[-1]
     assert not isinstance(run.served.scorer.index, index.ExactIndex)
