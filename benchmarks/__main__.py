@@ -6,8 +6,9 @@ from pathlib import Path
 
 from benchmarks.table import print_cells, print_part
 
-PARTS = ["startup", "reading", "training", "retrieval", "recipe", "serving"]
-HEADER = ["work", "TDAR", "baseline", "speed-up", "target", "met"]
+# The default recipe's parts, those that both recipes share, and the paper's.
+PARTS = ["waits", "recipe", "titles", "startup", "reading", "training", "retrieval", "serving"]
+HEADER = ["work", "ours", "baseline", "speed-up", "target", "met"]
 
 
 def main() -> None:

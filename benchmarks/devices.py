@@ -11,12 +11,14 @@ from benchmarks.table import print_cells
 from benchmarks.training import our_step
 from tdar_tf.models.base import Model
 from tdar_tf.models.tmn import TMN
-from tdar_tf.training.batches import BatchSource, PairBatches
+from tdar_tf.ranker.model import Ranker
+from tdar_tf.training.batches import Batches, BatchSource, PairBatches
 from tdar_tf.training.cluster import is_chief
 from tdar_tf.training.strategy import choose_strategy
 
 PARITY_STEPS = 3
 TOLERANCE = 1e-5
+CANDIDATES, SIGNALS = 96, 32
 
 
 def mirrored_cpus(count: int) -> tf.distribute.Strategy:
@@ -35,6 +37,13 @@ def measure(build: Callable[[], Model], batches: BatchSource, steps: int) -> tup
     return weights, our_step(model, batches, steps)
 
 
+def random_lists(count: int) -> Batches:
+    """One batch, in which the candidate with the highest first signal is the hidden like."""
+    signals = workloads.random_rows(count * CANDIDATES, SIGNALS).reshape(count, CANDIDATES, SIGNALS)
+    labels = np.eye(CANDIDATES, dtype=np.float32)[signals[..., 0].argmax(axis=1)]
+    return Batches({"signals": signals.astype(np.float16), "labels": labels, "offsets": 0 * labels}, count)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cpus", type=int, help="split the CPU into this many logical devices, and use those")
@@ -50,12 +59,13 @@ def main() -> None:
     words = np.random.default_rng(0).integers(options.rows, size=(options.rows, 50))
     pairs = PairBatches(domain, options.batch_size)
     cases: list[tuple[str, Callable[[], Model], BatchSource]] = [
+        ("Ranker", lambda: Ranker([f"signal {place}" for place in range(SIGNALS)]), random_lists(options.batch_size)),
         ("TMN", lambda: TMN.from_words(words, words, text), pairs),
         ("TCF", lambda: workloads.tcf_on(text), pairs),
         ("TDAR", lambda: workloads.tdar_on(text), workloads.both_sides(domain, options.batch_size)),
     ]
-    replicas = f"{strategy.num_replicas_in_sync} replicas, pairs/s"
-    table = [["model", "one device, pairs/s", replicas, "mean weight difference", "parity"], ["---"] * 5]
+    replicas = f"{strategy.num_replicas_in_sync} replicas, rows/s"
+    table = [["model", "one device, rows/s", replicas, "mean weight difference", "parity"], ["---"] * 5]
     for name, build, batches in cases:
         alone, alone_time = measure(build, batches, options.steps)
         with strategy.scope():

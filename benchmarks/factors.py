@@ -15,8 +15,15 @@ TOPICS_A_USER = 3
 
 
 def interactions(users: int, items: int, pairs: int, seed: int = 0) -> sparse.csr_array:
-    """Users pick mostly within a few topics. Activity, topics and the items in a topic all have long tails."""
+    """Ones, users by items."""
     random = np.random.default_rng(seed)
+    user, item = choices(users, items, pairs, random)
+    item = random.permutation(items)[item]
+    return sparse.csr_array((np.ones(pairs, np.float32), (user, item)), (users, items)).sign()
+
+
+def choices(users: int, items: int, pairs: int, random: np.random.Generator) -> tuple[NDArray[np.int64], ...]:
+    """Users pick mostly within a few topics. Activity, topics and the items in a topic all have long tails."""
 
     def long_tail(count: int, draws: int | tuple[int, int], power: float) -> NDArray[np.int64]:
         return (count * random.random(draws) ** power).astype(np.int64)
@@ -24,8 +31,7 @@ def interactions(users: int, items: int, pairs: int, seed: int = 0) -> sparse.cs
     user = long_tail(users, pairs, 1.3)
     topic = long_tail(TOPICS, (users, TOPICS_A_USER), 2)[user, random.integers(TOPICS_A_USER, size=pairs)]
     topic = np.where(random.random(pairs) < 0.2, long_tail(TOPICS, pairs, 2), topic)
-    item = random.permutation(items)[long_tail(items // TOPICS, pairs, 3) * TOPICS + topic]
-    return sparse.csr_array((np.ones(pairs, np.float32), (user, item)), (users, items)).sign()
+    return user, long_tail(items // TOPICS, pairs, 3) * TOPICS + topic
 
 
 def factorise(

@@ -1,56 +1,71 @@
-"""The default recipe's top-10 on a large catalogue, re-scoring included, through its export."""
+"""The default recipe on a large catalogue: top-10 through its export, one user over the network, and other requests."""
 
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import tensorflow as tf
+from scipy import sparse
 
 import tdar_tf as tdar
-from benchmarks.factors import TOPICS, interactions
+from benchmarks import shops
+from benchmarks.retrieval import exact_searches
 from benchmarks.serving import measure
-from benchmarks.table import Row, best_time
-from tdar_tf.layers.tfrs import load_tfrs
-from tdar_tf.retrieval.contract import DEFAULT_K, MAX_BATCH
+from benchmarks.table import Row, best_time, timed
+from tdar_tf.retrieval.contract import MAX_BATCH, MAX_K, MAX_LIST, join_ids, request
 from tdar_tf.runs.run import Run
 
-USERS, ITEMS, PAIRS, WORDS = 40_000, 100_000, 500_000, 12
+USERS, ITEMS, ROWS, LATER_ROWS = 40_000, 100_000, 500_000, 5000
+REQUESTS = 8000
 
 
 def rows(data: Path | None) -> Iterator[Row]:
+    reviews = shops.reviews(USERS, ITEMS, ROWS)
+    settings = {"refit": False, "test_users": 2000, "ranker.encoder": "none"}
     with tempfile.TemporaryDirectory() as scratch:
-        run = trained(Path(scratch, "run"))
+        run = tdar.train(reviews[LATER_ROWS:], items=shops.products(ITEMS), out=Path(scratch, "run"), settings=settings)
         version = run.export(Path(scratch, "model"))
-        label = f"default recipe, {ITEMS:,} items, recall@10 {run.metrics['index_recall']:.3f}"
-        yield many_users(run, version, label)
-        yield from measure(version, label)
+        label = f"{ITEMS:,} items, recall@10 {run.metrics['index_recall']:.3f}"
+        yield from many_users(run, version, label)
+        yield from measure(version, label, REQUESTS, (2, 5))
+        yield from other_requests(run)
+        work = f"`evaluate --on` {LATER_ROWS:,} rows"
+        yield Row(work, timed(lambda: run.evaluate(reviews[:LATER_ROWS])), None, None, "s", None)
 
 
-def trained(out: Path) -> Run:
-    catalogue = pl.DataFrame({"item_id": np.arange(ITEMS).astype(str), "title": "item"})
-    return tdar.train(reviews(), items=catalogue, out=out, settings={"refit": False, "test_users": 2000})
-
-
-def many_users(run: Run, version: Path, label: str) -> Row:
-    """The baseline searches the vectors that our shortlist is found by, and re-scores nothing."""
+def many_users(run: Run, version: Path, label: str) -> Iterator[Row]:
+    """The baselines search the vectors that find a part of our shortlist, and re-score nothing."""
     users = run.user_vectors(run.served.catalogue.user_ids.sample(2 * MAX_BATCH, seed=0)).drop_nulls().head(MAX_BATCH)
-    ids, vectors = tf.constant(users["user_id"].to_list()), tf.constant(users["vector"].to_numpy())
-    model, items = tf.saved_model.load(str(version)), tf.constant(run.item_vectors()["vector"].to_numpy())
-    brute_force = tf.function(load_tfrs().layers.factorized_top_k.BruteForce(k=DEFAULT_K).index(items))
-    ours, theirs = (
-        best_time(lambda: model.signatures["serving_default"](user_id=ids)),
-        best_time(lambda: brute_force(vectors)),
-    )
-    return Row(f"top-10 for {len(users):,} users; {label}", ours, "TFRS BruteForce", theirs, "s", 2)
+    ids, model = tf.constant(users["user_id"].to_list()), tf.saved_model.load(str(version))
+    ours = best_time(lambda: model.signatures["serving_default"](user_id=ids), 5)
+    catalogue = run.served.catalogue
+    seen = sparse.csr_matrix(catalogue.liked()[catalogue.user_ids.search_sorted(users["user_id"]).to_numpy()])
+    for name, seconds in exact_searches(users["vector"].to_numpy(), run.item_vectors()["vector"].to_numpy(), seen):
+        yield Row(f"top-10 for {len(users):,} users; {label}", ours, name, seconds, "s", 2)
 
 
-def reviews() -> pl.DataFrame:
-    """Half of a review's words belong to its item's topic, and half come from one long tail."""
-    users, items = interactions(USERS, ITEMS, PAIRS).nonzero()
-    random, shape = np.random.default_rng(0), (len(items), WORDS // 2)
-    topical = items[:, None] % TOPICS * 20 + random.integers(20, size=shape)
-    words = np.hstack([topical, 20 * TOPICS + (20_000 * random.random(shape) ** 4).astype(int)])
-    text = pl.concat_str([pl.lit("w") + pl.lit(pl.Series(column)).cast(pl.String) for column in words.T], separator=" ")
-    return pl.DataFrame({"user_id": users.astype(str), "item_id": items.astype(str)}).with_columns(text=text)
+def other_requests(run: Run) -> Iterator[Row]:
+    """From Python, once their graphs are traced."""
+    catalogue = run.served.catalogue
+    users, items = (each.sample(MAX_BATCH, seed=0) for each in (catalogue.user_ids, catalogue.item_ids))
+    batch = f"{MAX_BATCH:,}"
+    for work, ask in {
+        f"similar items for {batch} items": lambda: run.similar(items),
+        f"bought-with for {batch} items": lambda: run.bought_with({item: [item] for item in items}),
+        f"top-10 of one brand in 50, for {batch} users": lambda: run.recommend(users, where={"brand": "b7"}),
+        f"top-10 with a cap and variety, for {batch} users": lambda: run.recommend(
+            users, cap={"brand": 2}, variety=0.5
+        ),
+        f"top-10 with free text, for {batch} users": lambda: run.recommend(users, text=catalogue.titles[0]),
+        f"top-10 with reasons, for {batch} users": lambda: run.recommend(users, reasons=True),
+    }.items():
+        yield Row(work, best_time(ask, 1), None, None, "s", None)
+    work = f"the audience of 10 items, among {len(catalogue.user_ids):,} users"
+    yield Row(work, timed(lambda: run.audience(items[:10])), None, None, "s", None)
+
+    # A sixteenth of the batch shows the pace, since a batch's rows are answered in turn.
+    history, deny = (join_ids(catalogue.item_ids.sample(MAX_LIST, seed=seed)) for seed in range(2))
+    largest = request("recommend", history=history, deny=deny, k=np.full(MAX_BATCH // 16, MAX_K))
+    work = f"top-{MAX_K:,} for {MAX_BATCH // 16} visitors, with {MAX_LIST:,} items each in `history` and `deny`"
+    yield Row(work, timed(lambda: run.served.call("recommend", largest)), None, None, "s", None)

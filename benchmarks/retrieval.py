@@ -51,19 +51,16 @@ def build(users: int, items: int, pairs: int) -> Shop:
 
 def many_users(shop: Shop) -> Iterator[Row]:
     users = _sample(shop, MAX_BATCH)
-    ids, vectors = tf.constant(shop.user_ids[users]), tf.constant(shop.users[users])
-    brute_force = _brute_force(shop)
-
-    work = f"inner-product top-10 for {len(users):,} users; {shop.label}"
+    ids, seen = tf.constant(shop.user_ids[users]), sparse.csr_matrix(shop.liked[users])
     ours = best_time(lambda: shop.model.signatures["serving_default"](user_id=ids), 5)
-    yield Row(work, ours, "TFRS BruteForce", best_time(lambda: brute_force(vectors)), "s", 2)
-    yield Row(work, ours, "implicit", _implicit_time(shop, users), "s", 2)
+    for name, seconds in exact_searches(shop.users[users], shop.items, seen):
+        yield Row(f"inner-product top-10 for {len(users):,} users; {shop.label}", ours, name, seconds, "s", 2)
 
 
 def one_user(shop: Shop) -> Row:
     users = _sample(shop, 50)[:, None]
     ids, vectors = ([tf.constant(table[user]) for user in users] for table in (shop.user_ids, shop.users))
-    brute_force = _brute_force(shop)
+    brute_force = _brute_force(shop.items)
     ours = best_time(lambda: [shop.model.signatures["serving_default"](user_id=one) for one in ids], 5)
     theirs = best_time(lambda: [brute_force(one) for one in vectors])
     each = 1000 / len(users)
@@ -74,15 +71,18 @@ def _sample(shop: Shop, count: int) -> NDArray[np.int64]:
     return np.random.default_rng(1).choice(np.flatnonzero(np.diff(shop.liked.indptr)), count, replace=False)
 
 
-def _brute_force(shop: Shop) -> Any:
-    return tf.function(load_tfrs().layers.factorized_top_k.BruteForce(k=DEFAULT_K).index(tf.constant(shop.items)))
+def _brute_force(items: NDArray[np.float32]) -> Any:
+    return tf.function(load_tfrs().layers.factorized_top_k.BruteForce(k=DEFAULT_K).index(tf.constant(items)))
 
 
-def _implicit_time(shop: Shop, users: NDArray[np.int64]) -> float:
-    """The faster of one BLAS thread, which implicit advises, and all of them."""
-    seen = sparse.csr_matrix(shop.liked[users])
+def exact_searches(
+    users: NDArray[np.float32], items: NDArray[np.float32], seen: sparse.csr_matrix
+) -> Iterator[tuple[str, float]]:
+    """Each baseline's seconds. implicit's are the fewer of one BLAS thread, which it advises, and all of them."""
+    brute_force, queries, rows = _brute_force(items), tf.constant(users), np.arange(len(users))
+    yield "TFRS BruteForce", best_time(lambda: brute_force(queries), 5)
     with threadpool_limits(1, "blas"):
-        als = AlternatingLeastSquares(DIMENSIONS)
-        als.user_factors, als.item_factors = shop.users, shop.items
-        advised = best_time(lambda: als.recommend(users, seen, DEFAULT_K))
-    return min(advised, best_time(lambda: als.recommend(users, seen, DEFAULT_K)))
+        als = AlternatingLeastSquares(items.shape[1])
+        als.user_factors, als.item_factors = users.copy(), items.copy()
+        advised = best_time(lambda: als.recommend(rows, seen, DEFAULT_K))
+    yield "implicit's ALS", min(advised, best_time(lambda: als.recommend(rows, seen, DEFAULT_K)))

@@ -1,19 +1,22 @@
-"""One user's top-10 from `tdar serve`, in a process of its own, over gRPC on loopback.
+"""One user's top-10 from `tdar serve`, in a process of its own, over gRPC and REST on loopback.
 
 To measure a model of your own: `python -m benchmarks.serving models/shop/1 [--requests N]`.
 """
 
 import argparse
 import itertools
+import json
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
 
 import grpc
@@ -21,7 +24,7 @@ import numpy as np
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from benchmarks.factors import factorise, indexed_recommender, interactions
-from benchmarks.table import Row, print_cells
+from benchmarks.table import Row, print_cells, timed
 from tdar_tf.export.saved_model import export_model
 from tdar_tf.export.succession import exported_users
 from tdar_tf.export.tensors import predict_request
@@ -39,15 +42,17 @@ def rows(data: Path | None) -> Iterator[Row]:
         yield from measure(export_model(recommender, base), f"inner product, {label}")
 
 
-def measure(version: Path, label: str, requests: int = REQUESTS) -> Iterator[Row]:
-    """Serves copies of an exported version, so its own folder is left as it is."""
+def measure(
+    version: Path, label: str, requests: int = REQUESTS, targets: tuple[float, float] = (5, 15)
+) -> Iterator[Row]:
+    """Serves copies of a version, whose folder is left as it is. `targets` are the median and the tail, in ms."""
     users = exported_users(version).sample(5000, with_replacement=True, seed=0)
     asks = itertools.cycle([predict_request("tdar", "serving_default", {"user_id": [user]}) for user in users])
     with tempfile.TemporaryDirectory() as scratch:
         base = Path(scratch)
         copies = [shutil.copytree(version, base / f"next-{number}") for number in range(VERSION_CHANGES)]
         shutil.copytree(version, base / "1")
-        with _server(base) as (process_id, predict):
+        with _server(base) as (process_id, predict, rest_address):
 
             def ask(_: int = 0) -> tuple[float, int | None]:
                 """The milliseconds taken and the version that answered, if any did."""
@@ -62,8 +67,9 @@ def measure(version: Path, label: str, requests: int = REQUESTS) -> Iterator[Row
             if any(number is None for _, number in alone):
                 raise RuntimeError("A request failed with no version change.")
             median, tail = np.percentile([taken for taken, _ in alone], [50, 99])
-            yield Row(f"one user's top-10 over gRPC, median; {label}", median, None, None, "ms", 5)
-            yield Row("the same, 99th percentile", tail, None, None, "ms", 15)
+            yield Row(f"one user's top-10 over gRPC, median; {label}", median, None, None, "ms", targets[0])
+            yield Row("the same, 99th percentile", tail, None, None, "ms", targets[1])
+            yield Row("the same over REST, median", _over_rest(rest_address, users[:500]), None, None, "ms", None)
 
             answers, memory = [], []
             with ThreadPoolExecutor(CLIENTS) as pool:
@@ -86,15 +92,27 @@ def measure(version: Path, label: str, requests: int = REQUESTS) -> Iterator[Row
 
 
 @contextmanager
-def _server(base: Path) -> Iterator[tuple[int, grpc.UnaryUnaryMultiCallable]]:
+def _server(base: Path) -> Iterator[tuple[int, grpc.UnaryUnaryMultiCallable, str]]:
     command = [sys.executable, "-m", "tdar_tf.cli", "serve", str(base), "--port=0", "--rest-api-port=0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            (address,) = re.findall(r"127\.0\.0\.1:\d+", process.stdout.readline())
+            address, rest_address = re.findall(r"127\.0\.0\.1:\d+", process.stdout.readline())
             with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
-                yield process.pid, PredictionServiceStub(channel).Predict
+                yield process.pid, PredictionServiceStub(channel).Predict, rest_address
         finally:
             process.terminate()
+
+
+def _over_rest(address: str, users: Iterable[str]) -> float:
+    """The median milliseconds, on one connection."""
+
+    def ask(user: str) -> None:
+        connection.request("POST", "/v1/models/tdar:predict", json.dumps({"instances": [user]}).encode())
+        if "predictions" not in (answer := json.load(connection.getresponse())):
+            raise RuntimeError(f"A request over REST failed: {answer}")
+
+    with closing(HTTPConnection(address)) as connection:
+        return 1000 * float(np.median([timed(partial(ask, user)) for user in users]))
 
 
 def _resident_megabytes(process_id: int) -> float:

@@ -30,21 +30,22 @@ class Row:
         baseline = f"{self.baseline:.3g} {self.unit} ({self.baseline_name})"
         goal = "" if self.target is None else f"{self.target:.3g}x"
         met = self.target is not None and ratio >= self.target
-        return [self.work, ours, baseline, f"{ratio:.1f}x", goal, self._verdict(met)]
+        return [self.work, ours, baseline, f"{ratio:.{1 if ratio >= 0.5 else 2}f}x", goal, self._verdict(met)]
 
     def _verdict(self, met: bool) -> str:
         return "" if self.target is None else "yes" if met else "no"
 
 
+def timed(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
 def best_time(work: Callable[[], object], repeats: int = 3) -> float:
     """The fewest seconds that `work` took, after one call to warm up."""
     work()
-    seconds = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - started)
-    return min(seconds)
+    return min(timed(work) for _ in range(repeats))
 
 
 def print_cells(cells: list[str]) -> None:

@@ -4,20 +4,18 @@ Each tenth of the users is left out of one model, and is known to the others. So
 """
 
 import argparse
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from benchmarks.fitting import fitted
 from benchmarks.table import print_cells
-from tdar_tf.cache import Workspace
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.reading import read_domain
 from tdar_tf.evaluation.metrics import ranking_metrics
 from tdar_tf.evaluation.statistics import estimate
 from tdar_tf.presets import load_settings
-from tdar_tf.recipes.fit import fit
 from tdar_tf.retrieval.contract import DEFAULT_K, MAX_BATCH, join_ids, request
 from tdar_tf.retrieval.recommender import Recommender
 
@@ -49,18 +47,12 @@ def measure(domain: Domain) -> tuple[np.ndarray, np.ndarray]:
 
     as_known, as_visitors = np.zeros(len(people)), np.zeros(len(people))
     for group in range(GROUPS):
-        model = trained(domain.keep(~test & (group_of != group)))
+        model = fitted(load_settings(), domain.keep(~test & (group_of != group)))
         for some in people.with_row_index().iter_slices(MAX_BATCH):
             known, visiting = some.remove(group=group), some.filter(group=group)
             as_known[known["index"]] += ndcg(model, known, user_id=known["user"].to_list()) / (GROUPS - 1)
             as_visitors[visiting["index"]] = ndcg(model, visiting, history=list(map(join_ids, visiting["history"])))
     return as_known, as_visitors
-
-
-def trained(rows: Domain) -> Recommender:
-    settings = load_settings()
-    with tempfile.TemporaryDirectory() as scratch:
-        return fit(settings, rows, None, None, Workspace(Path(scratch)), choices={}).recommender(rows, settings)
 
 
 def ndcg(recommender: Recommender, people: pl.DataFrame, **inputs: list[str]) -> np.ndarray:
