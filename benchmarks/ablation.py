@@ -1,81 +1,84 @@
-"""Turns off each of the default recipe's settings in turn, on the cases of a quality judge.
+"""Trains the ranker without each group of signals in turn, on the cases of a quality judge.
 
-    python -m benchmarks.ablation JUDGE.py DATA [--cases NAME ...]
+    python -m benchmarks.ablation JUDGE_FOLDER DATA --cases NAME ...
 
 Its split is none of the judge's own, so that choosing by this table uses no figure that is reported.
 """
 
 import argparse
-import runpy
+import importlib
+import logging
+import sys
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from benchmarks.table import print_cells
 from tdar_tf.cache import Workspace
-from tdar_tf.config import SignalGroup
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.reading import read_domain
 from tdar_tf.presets import load_settings
 from tdar_tf.recipes.fit import fit
+from tdar_tf.recipes.fitted import Fitted
 from tdar_tf.retrieval import frames
 
-SPLIT_SEED = 10
-# The cases have no dates: benchmarks/dated.py measures `time`.
-# Each changes the row above the group: the first the model with the source's words, the second TDAR.
-WITH_WORDS: list[dict[str, object]] = [
-    *({"signals.without": group} for group in SignalGroup.__args__ if group != "time"),
-    {"signals.loss": "cross-entropy"},
-    {"signals.focus": 0},
-    {"signals.units": 0},
-    {"signals.factor_penalty": 1},
-    {"signals.factor_penalty": 0.002},
-    {"signals.leave_out_review": False},
-    {"signals.learn_attention": False},
-    {"text.documents": "bags"},
-    {"text.max_words": 200},
-]
+SPLIT_SEED, PAST = 10, 0.9
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("judge", type=Path)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--cases", nargs="+")
+    parser = judge_parser(__doc__)
+    parser.add_argument("--cases", nargs="+", required=True)
     arguments = parser.parse_args()
-    judge = runpy.run_path(str(arguments.judge))
-    for name in arguments.cases or judge["CASES"]:
-        case = judge["CASES"][name]
-        given, held_out = judge["split"](judge["read_domain"](case.target, arguments.data), case.given, SPLIT_SEED)
-        target, source = (read_domain(rows)[0] for rows in (given, judge["read_source"](case, arguments.data)))
+    judge, cases = load_judge(arguments.judge)
+    print_cells(["case", "NDCG@10", "the change without each group"])
+    for name in arguments.cases:
+        case = cases.CASES[name]
+        task = cases.task_of(case, cases.read_target(case, arguments.data), SPLIT_SEED)
+        source = cases.read_source(case, arguments.data)
+        trial = Trial(judge, task, source and domain_of(source), case.repeats)
+        whole = trial.fit()
+        quality, changes = trial.quality(whole), []
+        for group in sorted({signal.group for signal in whole.scorer.signals()} - {"popularity", "text"}):
+            changes.append(f"{group} {trial.quality(trial.fit(without=group)) / quality - 1:+.1%}")
+        print_cells([name, f"{quality:.4f}", ", ".join(changes)])
+
+
+def judge_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("judge", type=Path, help="the folder of judge.py and cases.py")
+    parser.add_argument("data", type=Path)
+    return parser
+
+
+def load_judge(folder: Path) -> tuple[Any, Any]:
+    logging.disable(logging.WARNING)
+    sys.path.insert(0, str(folder))
+    judge, cases = importlib.import_module("judge"), importlib.import_module("cases")
+    cases.PAST = {SPLIT_SEED: PAST}  # type: ignore[attr-defined]
+    return judge, cases
+
+
+def domain_of(given: Any) -> Domain:
+    return read_domain(given.rows, items=given.titles)[0]
+
+
+class Trial:
+    """One of the judge's tasks, on which the ranker is fitted to all given rows as `train` refits it."""
+
+    def __init__(self, judge: Any, task: Any, source: Domain | None, repeats: bool = False) -> None:
+        self.judge, self.task, self.source = judge, task, source
+        self.target, self.changes = domain_of(task.given), {"repeats": repeats}
+
+    def fit(self, without: str = "") -> Fitted:
+        settings = load_settings(None, self.changes | {"ranker.without": without})
+        choices = {"dated": "timestamp" in self.task.given.rows.columns, "basket": {}}
         with tempfile.TemporaryDirectory() as scratch:
-            for label, changes, use in variants():
-                lists = top_lists(target, source, held_out, changes, use, Workspace(Path(scratch)))
-                print_cells([name, label, f"{judge['ndcg'](lists, held_out):.4f}"])
+            return fit(settings, self.target, None, self.source, Workspace(Path(scratch)), choices=choices)
 
-
-def variants() -> list[tuple[str, Mapping[str, object], list[float]]]:
-    """A label, the changed settings, and the source's weight and the adversary's rate, fixed in place of validation."""
-    words_only = [(", ".join(f"{name}={value}" for name, value in each.items()), each, [0, 0]) for each in WITH_WORDS]
-    return [
-        ("source's words", {}, [0, 0]),
-        *words_only,
-        ("TDAR", {}, [2, 0]),
-        ("TDAR, adversary on", {}, [2, 0.001]),
-        ("TDAR, signals.thin_source=False", {"signals.thin_source": False}, [2, 0]),
-    ]
-
-
-def top_lists(
-    target: Domain, source: Domain, held_out: pl.DataFrame, changes: Mapping[str, object], use: Any, work: Workspace
-) -> pl.DataFrame:
-    settings = load_settings(None, changes)
-    recommender = fit(settings, target, None, source, work, choices={"source": use}).recommender(target, settings)
-    return frames.recommend(recommender, np.unique(held_out["user_id"]).tolist())
+    def quality(self, fitted: Fitted) -> float:
+        recommender, held_out = fitted.recommender(self.target, load_settings(None, self.changes)), self.task.held_out
+        lists = frames.recommend(recommender, held_out["user_id"].unique(), allow=self.task.allowed)
+        return self.judge.ndcg(lists, held_out)
 
 
 if __name__ == "__main__":
