@@ -1,6 +1,7 @@
 """A user's hidden likes among the candidates that serving would find, with signals that never saw them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import tensorflow as tf
@@ -10,10 +11,10 @@ from tdar_tf.data.counts import padded
 from tdar_tf.evaluation.metrics import HEADLINE_CUTOFF, ranking_metrics
 from tdar_tf.ranker.folds import Fold
 from tdar_tf.ranker.kinds import Reader
-from tdar_tf.ranker.matrices import Dense, Sparse, entry_rows
+from tdar_tf.ranker.matrices import Dense, Sparse, entries, entry_rows
 from tdar_tf.ranker.model import EMPTY, Ranker
 from tdar_tf.ranker.shortlist import Sizes, search_tables, shortlist
-from tdar_tf.ranker.signal import Signal
+from tdar_tf.ranker.signal import Neighbours, Signal
 from tdar_tf.ranker.tables import Arrays, pack
 from tdar_tf.retrieval.index import ExactIndex
 from tdar_tf.retrieval.query import FOR_PERSON, NO_ITEM, Query
@@ -38,10 +39,11 @@ def make_lists(
     A signal of `names` that the fold lacks is 0.
     """
     users = _chosen_users(fold, most, rng)
-    tables = pack(signals)
+    tables = pack([_only_for(signal, users, fold.known.histories) for signal in signals])
     vectors, search = search_tables(signals, tables, np.array([[signal.prior for signal in signals]], np.float32))
     vectors[~fold.among, 0] = search["search/worth"][~fold.among, 0] = EMPTY
     index, tensors = ExactIndex(vectors), {name: tf.constant(each) for name, each in (tables | search).items()}
+    del tables
     built = {signal.name: place for place, signal in enumerate(signals)}
     places, present = [built.get(name, 0) for name in names], np.array([name in built for name in names], np.float32)
     parts = []
@@ -55,6 +57,14 @@ def make_lists(
         read = tf.cast(tf.gather(read, places, axis=2) * present, tf.float16)
         parts.append({"user": some, "items": items, "signals": read.numpy(), "labels": labels, "offsets": offsets})
     return joined(parts)
+
+
+def _only_for(signal: Signal, users: NDArray[np.int32], histories: Sparse) -> Signal:
+    """Without the links that these users never follow, which in a large shop are most."""
+    if not isinstance(signal, Neighbours) or signal.origin == "request":
+        return signal
+    rows, count = users if signal.origin == "user" else np.unique(histories[users].indices), signal.weights.shape[0]
+    return replace(signal, weights=entries(rows, rows, np.ones(len(rows)), (count, count)) @ signal.weights)
 
 
 def joined(parts: Sequence[Arrays]) -> Arrays:

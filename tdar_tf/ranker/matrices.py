@@ -1,7 +1,10 @@
 """Operations on sparse and dense matrices whose cost follows the number of entries."""
 
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,7 +13,21 @@ from scipy import linalg, sparse
 Dense: TypeAlias = NDArray[np.float32]
 Sparse: TypeAlias = sparse.csr_array
 
-_PRODUCTS_AT_ONCE = 2**23
+Result = TypeVar("Result")
+
+_PRODUCTS_AT_ONCE, _MOST_THREADS = 2**21, 4
+
+
+def in_parallel(function: Callable[..., Result], parts: Iterable[tuple[Any, ...]]) -> list[Result]:
+    """`function(*part)` for each part, on a few threads: SciPy's products let go of the GIL."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+        return list(threads.map(lambda part: function(*part), parts))
+
+
+def row_runs(work: NDArray[Any], most: int) -> Iterable[tuple[int, int]]:
+    """The starts and stops of runs of rows whose `work` adds up to about `most`."""
+    totals = work.cumsum(dtype=np.int64)
+    return pairwise(np.unique([0, *np.searchsorted(totals, np.arange(0, totals[-1], most)), len(work)]).tolist())
 
 
 def diagonal(values: ArrayLike) -> Sparse:
@@ -63,15 +80,15 @@ def top_per_row(matrix: Sparse, count: int, merit: NDArray[Any] | None = None) -
 
 def top_of_product(left: Sparse, right: Sparse, count: int, diagonal: bool = False) -> Sparse:
     """The largest entries in each row of a product that is never held whole. Its diagonal is left out by default."""
-    work = np.minimum(with_data(left, np.ones(left.nnz)) @ np.diff(right.indptr), right.shape[1]).cumsum()
-    starts = np.unique([0, *np.searchsorted(work, np.arange(0, work[-1], _PRODUCTS_AT_ONCE)), left.shape[0]])
-    blocks = []
-    for start, stop in pairwise(starts):
+    work = np.minimum(with_data(left, np.ones(left.nnz)) @ np.diff(right.indptr), right.shape[1])
+
+    def best(start: int, stop: int) -> Sparse:
         block = left[start:stop] @ right
         if not diagonal:
             block.data[block.indices == start + entry_rows(block)] = 0
-        blocks.append(top_per_row(block, count))
-    top = sparse.vstack(blocks, format="csr")
+        return top_per_row(block, count)
+
+    top = sparse.vstack(in_parallel(best, row_runs(work, _PRODUCTS_AT_ONCE)), format="csr")
     top.eliminate_zeros()
     return top
 

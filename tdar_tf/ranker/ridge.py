@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import linalg, sparse
 
-from tdar_tf.ranker.matrices import Dense, Sparse, entries, unit_rows
+from tdar_tf.ranker.matrices import Dense, Sparse, entries, in_parallel, unit_rows
 
 # A block predicts up to TARGETS items from the CONTEXT items that lie nearest to them.
 TARGETS, CONTEXT = 320, 640
@@ -67,12 +67,14 @@ def ridge_weights(kernel: Kernel, penalty: Dense, blocks: Sequence[Block], count
 
 def largest(kernel: Kernel, blocks: Sequence[Block], count: int, size: int) -> Sparse:
     """`[size, size]`: the `count` largest values of each target's row in its block, apart from its own."""
-    parts = [Sparse((0, size), dtype=np.float32)]
-    for targets, context in blocks:
+
+    def of_block(targets: Ids, context: Ids) -> Sparse:
         values = np.where(targets[:, None] == context, 0, kernel(targets, context))
         best = np.abs(values).argpartition(-min(count, len(context)), axis=1)[:, -count:]
         kept = np.take_along_axis(values, best, 1).ravel(), context[best].ravel().astype(np.int32)
-        parts.append(Sparse((*kept, np.arange(len(targets) + 1, dtype=np.int32) * best.shape[1]), (len(targets), size)))
+        return Sparse((*kept, np.arange(len(targets) + 1, dtype=np.int32) * best.shape[1]), (len(targets), size))
+
+    parts = [Sparse((0, size), dtype=np.float32), *in_parallel(of_block, blocks)]
     targets = np.concatenate([np.zeros(0, int), *(targets for targets, _ in blocks)])
     found = entries(targets, np.arange(len(targets)), np.ones(len(targets)), (size, len(targets))) @ sparse.vstack(
         parts, format="csr"

@@ -101,7 +101,9 @@ class RankerScorer(Scorer):
         # Links are packed in the order of their priors, for which the learned slopes now stand.
         slopes = iter(learned["search/neighbours"][FOR_PERSON])
         packed = pack([replace(each, prior=next(slopes)) if isinstance(each, Neighbours) else each for each in signals])
-        self.tables = {name: stored(each, tf.as_dtype(each.dtype)) for name, each in (packed | learned).items()}
+        packed |= learned
+        # Each array is let go once it is a variable, so that no more than one is held twice.
+        self.tables = {name: stored(each := packed.pop(name), tf.as_dtype(each.dtype)) for name in list(packed)}
 
     @classmethod
     def of(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from tdar_tf.errors import InputError
-from tdar_tf.ranker.matrices import Dense, Sparse
+from tdar_tf.ranker.matrices import Dense, Sparse, in_parallel, row_runs
 from tdar_tf.ranker.signal import Closest, Fact, Neighbours, Overlap, Signal, Vectors
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -18,6 +18,7 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 BLOCK = 8
 # A neighbour is as telling as its signal's prior, or as this.
 _LEAST_STRESS = 0.01
+_ENTRIES_AT_ONCE = 2**20
 
 
 def in_order(signals: Iterable[Signal]) -> list[Signal]:
@@ -70,14 +71,21 @@ def _vectors(signals: Sequence[Vectors]) -> Arrays:
 
 def _neighbours(signals: Sequence[Neighbours]) -> Arrays:
     """A row holds the entries of all the signals, the most telling first. `channels` says whose each one is."""
-    joined, width = (
-        sparse.hstack([signal.weights for signal in signals], "csr", np.float32),
-        signals[0].weights.shape[1],
-    )
+    matrices = [signal.weights.tocsr() for signal in signals]
+    lengths, width = np.sum([np.diff(matrix.indptr) for matrix in matrices], axis=0), matrices[0].shape[1]
     stress = np.array([max(signal.prior, _LEAST_STRESS) for signal in signals], np.float32)
-    packed = in_blocks(best_first(joined, np.log1p(np.abs(joined.data)) * stress[joined.indices // width]))
-    packed["channels"] = (packed["columns"] // width).astype(np.uint8)
-    packed["columns"] %= width
+    starts = _block_starts(lengths)
+    columns, weights, channels = (np.empty((starts[-1], BLOCK), kind) for kind in (np.int32, np.float32, np.uint8))
+
+    def fill(start: int, stop: int) -> None:
+        joined = sparse.hstack([matrix[start:stop] for matrix in matrices], "csr", np.float32)
+        some = in_blocks(_best_first(joined, np.log1p(np.abs(joined.data)) * stress[joined.indices // width]))
+        blocks = slice(starts[start], starts[stop])
+        weights[blocks], channels[blocks] = some["weights"], some["columns"] // width
+        columns[blocks] = some["columns"] - channels[blocks].astype(np.int32) * width
+
+    in_parallel(fill, row_runs(lengths, _ENTRIES_AT_ONCE) if len(lengths) else [])
+    packed = {"starts": starts, "columns": columns, "weights": weights, "channels": channels}
     return packed | _options(signals, "newest", "shrink", "power", "sent")
 
 
@@ -92,15 +100,18 @@ def _overlaps(signals: Sequence[Overlap]) -> Arrays:
 def in_blocks(matrix: Sparse) -> Arrays:
     """A CSR whose `starts` count blocks. `columns` and `weights` are `[blocks, BLOCK]`, and zeros fill a row's last."""
     lengths = np.diff(matrix.indptr)
-    starts = np.append(0, (-(-lengths // BLOCK)).cumsum()).astype(np.int64)
     runs = np.column_stack([lengths, -lengths % BLOCK]).ravel()
     filled = np.repeat(np.tile([True, False], len(lengths)), runs).reshape(-1, BLOCK)
     columns, weights = np.zeros(filled.shape, np.int32), np.zeros(filled.shape, np.float32)
     columns[filled], weights[filled] = matrix.indices, matrix.data
-    return {"starts": starts, "columns": columns, "weights": weights}
+    return {"starts": _block_starts(lengths), "columns": columns, "weights": weights}
 
 
-def best_first(matrix: Sparse, merit: Dense) -> Sparse:
+def _block_starts(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
+    return np.append(0, (-(-lengths // BLOCK)).cumsum()).astype(np.int64)
+
+
+def _best_first(matrix: Sparse, merit: Dense) -> Sparse:
     """The same matrix, with each row's entries by falling `merit`, which is never negative."""
     # A float orders as its bits do, and SciPy sorts a row by its columns far sooner than NumPy sorts by two keys.
     keys = np.iinfo(np.int32).max - 1 - merit.view(np.int32)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from tdar_tf.cache import Workspace
 from tdar_tf.config import Settings
@@ -32,7 +33,9 @@ def fit(
         extensions = extensions or Extensions()
         trainer = Trainer(workspace, settings.training, train, validation, settings.seed, extensions, choices or {})
         if settings.recipe == "ranker":
-            return fit_ranker(settings, trainer, source, choices)
+            # Its matrices are small. On those, NumPy's and SciPy's BLAS threads mostly wait for each other.
+            with threadpool_limits(1, "blas"):
+                return fit_ranker(settings, trainer, source, choices)
         return fit_paper(settings, trainer, source)
     finally:
         keras.config.set_dtype_policy(callers_policy)
