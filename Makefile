@@ -1,16 +1,15 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
-VERSIONS := 3.11 3.12 3.13
 
 .PHONY: setup demo test lint bench platforms
 
 setup: .venv/installed
 
 # tensorflow-recommenders comes without its dependencies, which do not resolve on macOS.
-.venv/installed: requirements.txt pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/installed: requirements.txt pyproject.toml .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --requirement requirements.txt
 	$(BIN)/pip install --quiet --no-deps tensorflow-recommenders==0.7.7 --editable .
 	touch $@
@@ -34,8 +33,8 @@ bench: setup
 
 # Asks the package index whether the package, and what `make setup` pins, have wheels wherever the README says.
 platforms: setup
-	@for platform in $(PLATFORMS); do for version in $(VERSIONS); do for file in pyproject.toml requirements.txt; do \
-		echo "$$platform, Python $$version: $$file"; \
+	@for platform in $(PLATFORMS); do for file in pyproject.toml requirements.txt; do \
+		echo "$$platform: $$file"; \
 		MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile $$file --quiet --only-binary :all: \
-			--python-platform $$platform --python-version $$version > /dev/null || exit 1; \
-	done; done; done
+			--python-platform $$platform > /dev/null || exit 1; \
+	done; done

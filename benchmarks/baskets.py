@@ -116,7 +116,7 @@ def peers(train: Domain) -> Iterator[tuple[str, Lister]]:
             model.fit(sparse.csr_matrix(matrix), show_progress=False)
             items, scores = model.similar_items(np.arange(train.item_count), N=100)
             found = items >= 0
-            table = Sparse((scores[found], (found.nonzero()[0], items[found])), shape=(train.item_count,) * 2)
+            table = sparse.csr_array((scores[found], (found.nonzero()[0], items[found])), shape=(train.item_count,) * 2)
             yield f"implicit's {name}, on {rows}", lambda given, table=table: _best(given @ table, given)
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-from gensim.parsing.preprocessing import STOPWORDS
 
 from benchmarks.baskets import trained
 from tdar_tf.data.splitting import Split
@@ -41,14 +40,13 @@ def search(split: Split, recommender: Recommender) -> None:
 
 
 def reasons(split: Split, recommender: Recommender) -> None:
-    """gensim's English stop words are the judge, since the product has a list of its own."""
+    """The product has a list of stop words, so the judge is another: the words that a fifth of the items have."""
     users = split.train.user_ids.gather(split.train.pairs["user"].unique().sort())
     lists = frames.recommend(recommender, users.sample(min(SAMPLE, len(users)), seed=0), reasons=True, seen="exclude")
     words = lists["words"].explode().drop_nulls()
-    stopped = words.filter(words.is_in(list(STOPWORDS)))
-    print(
-        f"Of {len(words):,} words in reasons, {len(stopped) / len(words):.1%} are stop words:", *stopped.unique().sort()
-    )
+    common = split.train.item_bags().count_nonzero(axis=0) > split.train.item_count / 5
+    stopped = words.filter(words.is_in(split.train.terms.filter(common).implode()))
+    print(f"Of {len(words):,} words in reasons, {len(stopped) / len(words):.1%} are common:", *stopped.unique().sort())
     named, bestsellers = (lists["because"] != "").mean(), lists["bestseller"].mean()
     print(f"Of {len(lists):,} reasons, {named:.0%} name an item and {bestsellers:.0%} say bestseller")
 

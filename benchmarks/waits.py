@@ -14,7 +14,7 @@ UNIT = "imports"
 ALS = """
 import sys, implicit, numpy, polars, scipy.sparse, threadpoolctl
 threadpoolctl.threadpool_limits(1, "blas")
-users, items = polars.read_csv(sys.argv[1]).select(polars.col("user_id", "item_id").rank("dense") - 1)
+users, items = polars.read_csv(sys.argv[1]).select(polars.col("user_id", "item_id").rank("dense") - 1).to_numpy().T
 liked = scipy.sparse.csr_matrix((numpy.ones(len(users), "float32"), (users, items)))
 model = implicit.als.AlternatingLeastSquares(64)
 model.fit(liked, show_progress=False)

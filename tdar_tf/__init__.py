@@ -1,4 +1,4 @@
-"""Recommendations for sparse catalogues, from review text and a denser domain.
+"""Recommendations for sparse catalogues, from their titles, their reviews and a denser domain.
 
 The names load on first use, because importing TensorFlow takes seconds.
 """
@@ -11,13 +11,15 @@ if TYPE_CHECKING:
     from tdar_tf.models.tcf import TCF
     from tdar_tf.models.tdar import TDAR
     from tdar_tf.models.tmn import TMN
+    from tdar_tf.ranker.model import Ranker
     from tdar_tf.runs.run import Run, load
     from tdar_tf.runs.train import train
 
-__all__ = ["TCF", "TDAR", "TMN", "InputError", "Run", "load", "train"]
+__all__ = ["TCF", "TDAR", "TMN", "InputError", "Ranker", "Run", "load", "train"]
 
 _MODULES = {
     "InputError": "errors",
+    "Ranker": "ranker.model",
     "Run": "runs.run",
     "TCF": "models.tcf",
     "TDAR": "models.tdar",

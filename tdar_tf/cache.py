@@ -112,7 +112,7 @@ def _is_whole(entry: Path) -> bool:
     try:
         expected = json.loads((entry / _CHECKSUMS).read_bytes())
         found = checksums(entry)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
     found.pop(_CHECKSUMS, None)
     return bool(found == expected)

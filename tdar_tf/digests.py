@@ -9,7 +9,7 @@ from tdar_tf.data.files import file_digest
 
 _PACKAGE = Path(__file__).parent
 _NO_EFFECT_ON_STAGES = {"cli", "export", "serving"}
-_LIBRARIES = ("gensim", "keras", "numpy", "polars", "scipy", "tensorflow")
+_LIBRARIES = ("keras", "numpy", "polars", "scipy", "tensorflow")
 
 
 def digest(value: object) -> str:

@@ -5,15 +5,13 @@ import reprlib
 from collections.abc import Iterable, Mapping
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
 from tdar_tf.config import Recipe, Settings, reads
 from tdar_tf.errors import InputError
-
-Model = TypeVar("Model", bound=BaseModel)
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the presets inside the package; a checkout has them beside it.
@@ -108,7 +106,7 @@ def read_yaml(config: str | Path) -> dict[str, Any]:
     return values
 
 
-def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
+def validated[Model: BaseModel](model: type[Model], values: Mapping[str, Any]) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:

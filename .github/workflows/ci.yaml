@@ -16,7 +16,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
       - run: make test
       - name: Every platform in the README resolves
@@ -33,7 +33,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
       - name: Train and export
         run: |
@@ -41,7 +41,8 @@ jobs:
           .venv/bin/tdar demo --out runs/demo
       - name: Every signature under TensorFlow 2.20, without this package
         run: |
-          python -m venv "$RUNNER_TEMP/tf220"
+          # TensorFlow 2.20 has no build for Python 3.14, so this takes the runner's own.
+          /usr/bin/python3 -m venv "$RUNNER_TEMP/tf220"
           "$RUNNER_TEMP/tf220/bin/pip" install --quiet tensorflow-cpu==2.20.0
           "$RUNNER_TEMP/tf220/bin/pip" install --quiet --no-deps tensorflow-serving-api==2.20.0
           "$RUNNER_TEMP/tf220/bin/python" export/check.py "$TDAR_EXPORT"

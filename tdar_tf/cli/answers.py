@@ -199,7 +199,7 @@ def _listed(ids: list[str] | None, file: Path | None, everything: bool = False) 
     return ids if file is None else [*(ids or []), *options.ids_in(file)]
 
 
-def _open(run: Path, out: Path | None, k: int = 1) -> "Run":
+def _open(run: Path, out: Path | None, k: int = 1) -> Run:
     """Checks what else can be checked before the model loads."""
     opened = options.open_run(run)
     from tdar_tf.data.writing import check_output
@@ -211,7 +211,7 @@ def _open(run: Path, out: Path | None, k: int = 1) -> "Run":
     return opened
 
 
-def _with_reasons_in_words(lists: "pl.DataFrame", run: "Run") -> "pl.DataFrame":
+def _with_reasons_in_words(lists: pl.DataFrame, run: Run) -> pl.DataFrame:
     """`because` as a person would say it: "bestseller", "had before", or the history item with its title."""
     import polars as pl
 
@@ -222,7 +222,7 @@ def _with_reasons_in_words(lists: "pl.DataFrame", run: "Run") -> "pl.DataFrame":
     return lists.with_columns(because=reason).drop("bestseller")
 
 
-def _deliver_lists(lists: "pl.DataFrame", out: Path | None, details: bool, expects_fallback: bool = False) -> None:
+def _deliver_lists(lists: pl.DataFrame, out: Path | None, details: bool, expects_fallback: bool = False) -> None:
     if lists.is_empty():
         logger.warning("No item is left that fits the request.")
     if not expects_fallback and (unknown := len(lists.filter("fallback", rank=1))):
@@ -230,7 +230,7 @@ def _deliver_lists(lists: "pl.DataFrame", out: Path | None, details: bool, expec
     _deliver(lists if details or out is None else lists[:, :4], out)
 
 
-def _deliver(frame: "pl.DataFrame", out: Path | None) -> None:
+def _deliver(frame: pl.DataFrame, out: Path | None) -> None:
     from tdar_tf.data.writing import write_frame
 
     if out is None:

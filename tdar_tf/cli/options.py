@@ -74,7 +74,7 @@ def check_given(*data: Sequence[str] | None) -> None:
         check_files(files)
 
 
-def open_run(folder: Path) -> "Run":
+def open_run(folder: Path) -> Run:
     """Refuses a missing or damaged run before the slower imports."""
     from tdar_tf.runs.run_folder import RunFolder
 

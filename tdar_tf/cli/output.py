@@ -40,7 +40,7 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: 
         )
 
 
-def show_frame(frame: "pl.DataFrame") -> None:
+def show_frame(frame: pl.DataFrame) -> None:
     show_table(frame.columns, frame.iter_rows())
 
 

@@ -71,7 +71,7 @@ def serve(
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     from tdar_tf.serving.server import serve_forever
 
-    def announce(at: "Addresses") -> None:
+    def announce(at: Addresses) -> None:
         say(f"Serving {model_name}: gRPC on {at.address}" + (f", REST on {at.rest_address}" if at.rest_address else ""))
 
     ports = {"port": port, "rest_api_port": rest_api_port}

@@ -128,7 +128,7 @@ def _labelled(sources: Sequence[str]) -> dict[str, str]:
     return dict(zip(names, sources, strict=True))
 
 
-def _show(findings: "Findings", out: Path) -> None:
+def _show(findings: Findings, out: Path) -> None:
     """Where a table has a main figure, the others go without their intervals, to fit a terminal."""
     for table in findings.tables:
         rows = [

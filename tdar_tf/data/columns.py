@@ -80,14 +80,14 @@ class Layout:
         self.offered: dict[str, None] = {}
 
     @classmethod
-    def of_reviews(cls, settings: ReadSettings) -> "Layout":
+    def of_reviews(cls, settings: ReadSettings) -> Layout:
         named = {role: getattr(settings, f"{role}_column", None) for role in REVIEW_NAMES}
         if settings.min_rating is None and settings.low_ratings == "liked":
             named["rating"] = SKIP
         return cls(REVIEW_NAMES, ("user", "item"), named)
 
     @classmethod
-    def of_items(cls, settings: ReadSettings) -> "Layout":
+    def of_items(cls, settings: ReadSettings) -> Layout:
         name = settings.item_column or ""
         return cls(ITEM_NAMES, ("item",), {"item": None if name.isdecimal() else name})
 

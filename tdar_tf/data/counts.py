@@ -1,9 +1,11 @@
 """Sparse count matrices: rows by sorted terms."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
+from scipy import linalg, sparse
 
 NO_WORD = -1
 
@@ -56,3 +58,28 @@ def recolumn(counts: sparse.csr_array, terms: pl.Series, words: pl.Series) -> sp
     # Copies, because SciPy edits these arrays in place and the two matrices must not share them.
     parts = counts.data.copy(), columns[counts.indices], counts.indptr.copy()
     return sparse.csr_array(parts, shape=(counts.shape[0], len(words)))
+
+
+def column_factors(matrix: Any, count: int, skip: int = 1) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The leading right singular vectors `[columns, count]` and their values, by a randomised SVD.
+
+    The first is skipped by default, since it only says how common a column is. Places past the rank hold zeros.
+    """
+    transposed = matrix.T.tocsr() if sparse.issparse(matrix) else matrix.T
+    basis = np.random.default_rng(0).standard_normal((matrix.shape[0], count + skip + 8), np.float32)
+    for _ in range(3):
+        basis = _orthonormal(matrix @ (transposed @ basis))
+    projected = transposed @ _orthonormal(basis)
+    squares, rotation = linalg.eigh((projected.T @ projected).astype(np.float64))
+    leading = np.flatnonzero(squares > 1e-6 * squares[-1] + 1e-12)[::-1][skip : count + skip]
+    values, missing = np.sqrt(squares[leading]), count - len(leading)
+    factors = projected @ (rotation[:, leading] / values).astype(np.float32)
+    return np.pad(factors, [(0, 0), (0, missing)]), np.pad(values.astype(np.float32), (0, missing))
+
+
+def _orthonormal(columns: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The same span, with zeros past its rank. Several times quicker than QR, and as exact when done twice."""
+    parts = (some.astype(np.float64) for some in np.array_split(columns, 1 + len(columns) // 4096))
+    squares, rotation = linalg.eigh(sum(some.T @ some for some in parts))
+    scales = np.where(squares > 1e-12 * squares[-1], np.maximum(squares, 1e-60) ** -0.5, 0)
+    return columns @ (rotation * scales).astype(np.float32)

@@ -57,24 +57,24 @@ class Domain:
     def item_count(self) -> int:
         return len(self.item_ids)
 
-    def keep(self, mask: NDArray[np.bool_]) -> "Domain":
+    def keep(self, mask: NDArray[np.bool_]) -> Domain:
         """The same users and items with only these pairs, their reviews, and the terms that remain."""
         return self.keep_reviews(mask[self.reviews["pair"].to_numpy()])
 
-    def keep_reviews(self, mask: NDArray[np.bool_]) -> "Domain":
+    def keep_reviews(self, mask: NDArray[np.bool_]) -> Domain:
         """The same users and items as if only these reviews had been read."""
         pairs, reviews = merge_pairs(self.rows().filter(mask))
         return replace(
             self, pairs=pairs, reviews=reviews, review_words=self.review_words[mask], sequences=self.sequences[mask]
         ).with_used_terms()
 
-    def with_used_terms(self) -> "Domain":
+    def with_used_terms(self) -> Domain:
         """Without the terms that no longer occur, which would betray the text that was taken out."""
         used = np.zeros(len(self.terms), bool)
         used[self.review_words.indices] = used[self.item_words.indices] = True
         return self if used.all() else self.by_terms(self.terms.filter(used))
 
-    def by_terms(self, terms: pl.Series) -> "Domain":
+    def by_terms(self, terms: pl.Series) -> Domain:
         """The same counts by other sorted terms."""
         return replace(
             self,
@@ -84,10 +84,10 @@ class Domain:
             terms=terms,
         )
 
-    def without_words(self) -> "Domain":
+    def without_words(self) -> Domain:
         return self.by_terms(self.terms.clear())
 
-    def compact(self) -> "Domain":
+    def compact(self) -> Domain:
         """Without the users and items that have no pair. Integer ids change."""
         users, items = self.pairs["user"].unique().sort(), self.pairs["item"].unique().sort()
 

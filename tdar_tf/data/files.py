@@ -9,7 +9,7 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from tdar_tf.errors import InputError
 
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-Name: TypeAlias = str | os.PathLike[str]
-Data: TypeAlias = "Name | Sequence[Name] | pl.DataFrame | pd.DataFrame"
+type Name = str | os.PathLike[str]
+type Data = Name | Sequence[Name] | pl.DataFrame | pd.DataFrame
 """Files, globs or `amazon:CATEGORY` names, or a frame."""
 
 AMAZON = "amazon:"
@@ -37,7 +37,7 @@ def is_frame(data: object) -> bool:
     return hasattr(type(data), "columns")
 
 
-def check_files(data: "Data | None") -> None:
+def check_files(data: Data | None) -> None:
     """Refuses a name that matches no file. Nothing is downloaded."""
     if data is not None and not is_frame(data):
         for name in _names(data):

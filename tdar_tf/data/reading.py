@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 def read_domain(
     data: Data,
     settings: ReadSettings | None = None,
-    items: "Data | None" = None,
+    items: Data | None = None,
     seed: int = 0,
     sequence_tokens: int = 0,
 ) -> tuple[Domain, Summary]:

@@ -88,6 +88,6 @@ def _decode(buffer: str, place: int) -> tuple[Record, int] | None:
             record, end = ast.literal_eval(line[: limits.TEXT_CHARACTERS]), place + len(line)
         else:
             record, end = _DECODER.raw_decode(buffer, place)
-    except (ValueError, SyntaxError, TypeError, RecursionError):
+    except ValueError, SyntaxError, TypeError, RecursionError:
         return None
     return (record, end) if isinstance(record, dict) else None

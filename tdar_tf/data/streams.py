@@ -37,11 +37,6 @@ _PACKINGS = {rb"\x1f\x8b": igzip.open, rb"BZh\d1AY&SY": bz2.open, rb"\xfd7zXZ": 
 _NO_TABLE = re.compile(r"/$|(^|/)(\.|__MACOSX/|readme|licen[cs]e)", re.IGNORECASE)
 
 
-def is_gzip(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
-
-
 class _Unpacking(io.RawIOBase):
     """Refuses to unpack to far more than what was read of the `packed` file."""
 

@@ -33,7 +33,7 @@ def tables(data: Data, layout: Layout, encoding: str) -> Iterator[tuple[str, Bat
             yield str(path), _checked(_file_batches(path, layout, encoding), layout)
 
 
-def content_digest(data: "Data | None", is_of_items: bool = False) -> str:
+def content_digest(data: Data | None, is_of_items: bool = False) -> str:
     """A digest of the files' bytes or the frame's cells, whatever their names or order. Nothing is parsed."""
     if data is None:
         return digest([])

@@ -1,7 +1,5 @@
 """Rank the whole catalogue for each held-out user, through the Recommender's own scoring path."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property

@@ -165,7 +165,7 @@ def sales_rows(domain: Domain) -> pl.DataFrame:
 def _blocks(entries: NDArray[np.number]) -> Iterator[slice]:
     """Runs of rows whose entries fit in memory together."""
     _, starts = np.unique(entries.cumsum(dtype=np.int64) // ENTRIES_AT_ONCE, return_index=True)
-    return map(slice, starts, [*starts[1:], len(entries)])
+    return map(slice, starts, [*starts[1:], len(entries)], strict=False)
 
 
 def _largest(scores: sparse.csr_array, count: int) -> tuple[NDArray[np.int32], NDArray[np.float64]]:

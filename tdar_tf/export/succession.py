@@ -22,7 +22,7 @@ def check_succession(base: Path, data: Mapping[str, Any], user_ids: pl.Series) -
         try:
             live_data = json.loads((version / MANIFEST_FILE).read_bytes())["about"].get("data", {})
             live_users = exported_users(version)
-        except (OSError, ValueError, KeyError, tf.errors.OpError):
+        except OSError, ValueError, KeyError, tf.errors.OpError:
             continue  # It is not ours, or it is broken and so the servers are on an earlier one.
         if faults := [*_data_faults(live_data, data), *_user_faults(live_users, user_ids)]:
             raise InputError(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -17,8 +17,6 @@ from tdar_tf.ranker.tables import in_order
 
 if TYPE_CHECKING:
     from tdar_tf.ranker.matching import Loan
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +49,7 @@ class Context:
     has_views: bool = False
     dated: bool = False
     repeats: bool = False
-    loan: "Loan | None" = None
+    loan: Loan | None = None
     _results: dict[Any, Any] = field(default_factory=dict)
 
     @cached_property
@@ -63,7 +61,7 @@ class Context:
     def has_text(self) -> bool:
         return self.has_reviews or self.item_words.nnz > 0
 
-    def once(self, function: Callable[["Context"], Result]) -> Result:
+    def once[Result](self, function: Callable[[Context], Result]) -> Result:
         """`function(self)`, computed for the first fold that asks."""
         if function not in self._results:
             self._results[function] = function(self)

@@ -72,7 +72,7 @@ def held_out(likes: Likes, validation: Domain, repeats: bool) -> Fold:
 def new_share(likes: Likes, described: Mask) -> float:
     """The share of the items that are unsold beyond what chance explains, by Chao's estimate of the unseen."""
     unsold, once, twice = np.bincount(likes.popularity[described].astype(int), minlength=3)[:3]
-    return float(np.clip((unsold - once**2 / (twice + 1)) / max(described.sum(), 1), 0.01, 0.05))
+    return float(np.clip((unsold - once**2 / (twice + 1)) / max(int(described.sum()), 1), 0.01, 0.05))
 
 
 def _without(likes: Likes, hidden: Mask, items: Mask | None = None) -> Likes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -10,7 +10,7 @@ from tdar_tf.ranker.tables import BLOCK
 from tdar_tf.retrieval.query import Query
 from tdar_tf.retrieval.tables import ragged, row_ids, spans
 
-Tensors: TypeAlias = Mapping[str, tf.Tensor]
+type Tensors = Mapping[str, tf.Tensor]
 
 ORIGINS = ("history", "request", "user")
 SHARING_ITEMS, MARKS_A_CANDIDATE = 16, 64
@@ -25,7 +25,7 @@ class Asked(NamedTuple):
     counts: tf.Tensor
 
     @classmethod
-    def of(cls, lists: tf.RaggedTensor) -> "Asked":
+    def of(cls, lists: tf.RaggedTensor) -> Asked:
         rows = row_ids(lists)
         places = tf.range(tf.size(rows, tf.int64)) - tf.gather(lists.row_splits, rows)
         counts = tf.cast(lists.row_lengths(), tf.float32)

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy import sparse
 
 from tdar_tf.data.counts import no_words, recolumn, sum_rows
 from tdar_tf.data.domain import NO_VIEWS, Domain
@@ -17,7 +18,6 @@ from tdar_tf.ranker.signal import MAX_HISTORY
 DAY = 86_400
 
 Mask = NDArray[np.bool_]
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Likes:
     views: pl.DataFrame
 
     @classmethod
-    def of(cls, domain: Domain, words: pl.Series, dated: bool = False) -> "Likes":
+    def of(cls, domain: Domain, words: pl.Series, dated: bool = False) -> Likes:
         """A row with no date counts as the oldest."""
         rows, counts = domain.rows(), recolumn(domain.review_words, domain.terms, words)
         oldest = pl.col("time").fill_null(rows["time"].min() or 0) * dated
@@ -52,12 +52,12 @@ class Likes:
         return cls((domain.user_count, domain.item_count), users, items, times, flags, present, views)
 
     @classmethod
-    def from_matrix(cls, matrix: Sparse) -> "Likes":
+    def from_matrix(cls, matrix: Sparse) -> Likes:
         """From ones, users by items, with each row's items in order."""
         times, liked = np.zeros(matrix.nnz, np.int64), np.ones(matrix.nnz, bool)
         return cls(matrix.shape, entry_rows(matrix), matrix.indices, times, liked, no_words(matrix.nnz), NO_VIEWS)
 
-    def once(self, function: Callable[..., Result], *arguments: Hashable) -> Result:
+    def once[Result](self, function: Callable[..., Result], *arguments: Hashable) -> Result:
         """`function(self, *arguments)`, computed for the first group that asks."""
         results = self.__dict__.setdefault("_results", {})
         if (function, arguments) not in results:
@@ -67,11 +67,11 @@ class Likes:
     def __len__(self) -> int:
         return len(self.users)
 
-    def keep(self, rows: Mask, views: Mask | None = None) -> "Likes":
+    def keep(self, rows: Mask, views: Mask | None = None) -> Likes:
         kept = {name: getattr(self, name)[rows] for name in ("users", "items", "times", "liked", "words")}
         return replace(self, **kept, views=self.views if views is None else self.views.filter(views))
 
-    def undated(self) -> "Likes":
+    def undated(self) -> Likes:
         return replace(self, times=np.zeros_like(self.times), views=self.views.with_columns(time=pl.col("time") * 0))
 
     @cached_property
@@ -79,7 +79,7 @@ class Likes:
         return len(self) > 0 and bool(self.times.min() < self.times.max())
 
     @cached_property
-    def positive(self) -> "Likes":
+    def positive(self) -> Likes:
         """The liked rows alone."""
         return self if self.liked.all() else self.keep(self.liked)
 
@@ -118,7 +118,7 @@ class Likes:
         counts = np.bincount(rows.users[last], minlength=self.shape[0])
         last = last[np.arange(len(last)) - np.repeat(counts.cumsum() - counts, counts) < MAX_HISTORY]
         starts = np.append(0, np.minimum(counts, MAX_HISTORY).cumsum()).astype(np.int32)
-        return Sparse((np.ones(len(last), np.float32), rows.items[last], starts), shape=self.shape)
+        return sparse.csr_array((np.ones(len(last), np.float32), rows.items[last], starts), shape=self.shape)
 
     @cached_property
     def matrix(self) -> Sparse:

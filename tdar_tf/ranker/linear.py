@@ -9,7 +9,12 @@ from tdar_tf.ranker.model import EMPTY
 
 
 def fit_linear(
-    values: Dense, labels: Dense, offsets: Dense, prior: Dense, penalty: float, fixed: Dense | None = None
+    values: Dense,
+    labels: Dense,
+    offsets: Dense,
+    prior: NDArray[np.floating],
+    penalty: float,
+    fixed: Dense | None = None,
 ) -> Dense:
     """Weights of `values` `[B, C, S]`, none below 0, by the ranker's own sampled softmax.
 

@@ -53,7 +53,7 @@ class Loan:
     twinned: float = 0.0
 
     @classmethod
-    def of(cls, source: Source, words: pl.Series, titles: pl.Series, counts: Sparse, likes: Dense) -> "Loan":
+    def of(cls, source: Source, words: pl.Series, titles: pl.Series, counts: Sparse, likes: Dense) -> Loan:
         """`counts` is items by `words`, and `likes` each item's number of them."""
         titled = (titles != "").any() and source.titles.nnz
         loan = cls(source, words, match_titles(titles, source) if titled else None)

@@ -4,21 +4,20 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import linalg, sparse
+from scipy import sparse
 
-Dense: TypeAlias = NDArray[np.float32]
-Sparse: TypeAlias = sparse.csr_array
+type Dense = NDArray[np.float32]
+type Sparse = sparse.csr_array
 
-Result = TypeVar("Result")
 
 _PRODUCTS_AT_ONCE, _MOST_THREADS = 2**21, 4
 
 
-def in_parallel(function: Callable[..., Result], parts: Iterable[tuple[Any, ...]]) -> list[Result]:
+def in_parallel[Result](function: Callable[..., Result], parts: Iterable[tuple[Any, ...]]) -> list[Result]:
     """`function(*part)` for each part, on a few threads: SciPy's products let go of the GIL."""
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
         return list(threads.map(lambda part: function(*part), parts))
@@ -91,28 +90,3 @@ def top_of_product(left: Sparse, right: Sparse, count: int, diagonal: bool = Fal
     top = sparse.vstack(in_parallel(best, row_runs(work, _PRODUCTS_AT_ONCE)), format="csr")
     top.eliminate_zeros()
     return top
-
-
-def column_factors(matrix: Any, count: int, skip: int = 1) -> tuple[Dense, Dense]:
-    """The leading right singular vectors `[columns, count]` and their values, by a randomised SVD.
-
-    The first is skipped by default, since it only says how common a column is. Places past the rank hold zeros.
-    """
-    transposed = matrix.T.tocsr() if sparse.issparse(matrix) else matrix.T
-    basis = np.random.default_rng(0).standard_normal((matrix.shape[0], count + skip + 8), np.float32)
-    for _ in range(3):
-        basis = _orthonormal(matrix @ (transposed @ basis))
-    projected = transposed @ _orthonormal(basis)
-    squares, rotation = linalg.eigh((projected.T @ projected).astype(np.float64))
-    leading = np.flatnonzero(squares > 1e-6 * squares[-1] + 1e-12)[::-1][skip : count + skip]
-    values, missing = np.sqrt(squares[leading]), count - len(leading)
-    factors = projected @ (rotation[:, leading] / values).astype(np.float32)
-    return np.pad(factors, [(0, 0), (0, missing)]), np.pad(values.astype(np.float32), (0, missing))
-
-
-def _orthonormal(columns: Dense) -> Dense:
-    """The same span, with zeros past its rank. Several times quicker than QR, and as exact when done twice."""
-    parts = (some.astype(np.float64) for some in np.array_split(columns, 1 + len(columns) // 4096))
-    squares, rotation = linalg.eigh(sum(some.T @ some for some in parts))
-    scales = np.where(squares > 1e-12 * squares[-1], np.maximum(squares, 1e-60) ** -0.5, 0)
-    return columns @ (rotation * scales).astype(np.float32)

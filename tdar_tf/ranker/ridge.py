@@ -72,9 +72,11 @@ def largest(kernel: Kernel, blocks: Sequence[Block], count: int, size: int) -> S
         values = np.where(targets[:, None] == context, 0, kernel(targets, context))
         best = np.abs(values).argpartition(-min(count, len(context)), axis=1)[:, -count:]
         kept = np.take_along_axis(values, best, 1).ravel(), context[best].ravel().astype(np.int32)
-        return Sparse((*kept, np.arange(len(targets) + 1, dtype=np.int32) * best.shape[1]), (len(targets), size))
+        return sparse.csr_array(
+            (*kept, np.arange(len(targets) + 1, dtype=np.int32) * best.shape[1]), (len(targets), size)
+        )
 
-    parts = [Sparse((0, size), dtype=np.float32), *in_parallel(of_block, blocks)]
+    parts = [sparse.csr_array((0, size), dtype=np.float32), *in_parallel(of_block, blocks)]
     targets = np.concatenate([np.zeros(0, int), *(targets for targets, _ in blocks)])
     found = entries(targets, np.arange(len(targets)), np.ones(len(targets)), (size, len(targets))) @ sparse.vstack(
         parts, format="csr"

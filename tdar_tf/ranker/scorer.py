@@ -61,15 +61,15 @@ class Head(NamedTuple):
     slopes: Dense
 
     @classmethod
-    def of(cls, weights: Weights) -> "Head":
+    def of(cls, weights: Weights) -> Head:
         return cls(weights, weights.linear[:, 0] * weights.scale[0])
 
     @classmethod
-    def linear(cls, slopes: Dense, like: Weights) -> "Head":
+    def linear(cls, slopes: Dense, like: Weights) -> Head:
         nothing = Weights(*map(np.zeros_like, like))
         return cls(nothing._replace(scale=nothing.scale + 1, linear=slopes[:, None]), slopes)
 
-    def plus(self, slopes: Dense, order: Sequence[int]) -> "Head":
+    def plus(self, slopes: Dense, order: Sequence[int]) -> Head:
         """With more signals, which only add `slopes` times themselves, and then all signals in this `order`."""
         old, count = self.weights, len(slopes)
         weights = old._replace(
@@ -113,7 +113,7 @@ class RankerScorer(Scorer):
         basket: Mapping[str, float] | None = None,
         text: Sequence[Signal] = (),
         telling_words: NDArray[np.int32] | None = None,
-    ) -> "RankerScorer":
+    ) -> RankerScorer:
         """A purpose with no weights of its own gets the person's.
 
         Args:
@@ -143,10 +143,10 @@ class RankerScorer(Scorer):
         self.index.save(folder / "index.npz")
 
     @classmethod
-    def load(cls, folder: Path) -> "RankerScorer":
+    def load(cls, folder: Path) -> RankerScorer:
         return cls(load_signals(folder), load_arrays(folder / "weights.npz"), load_index(folder / "index.npz"))
 
-    def indexed(self, seed: int = 0) -> "RankerScorer":
+    def indexed(self, seed: int = 0) -> RankerScorer:
         """This scorer, with a partitioned index if the catalogue is large."""
         self.index = build_index(self.item_vectors(tf.range(self.item_count)), seed)
         return self

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tdar_tf.data.counts import recolumn, sum_rows
+from tdar_tf.data.counts import column_factors, recolumn, sum_rows
 from tdar_tf.data.domain import Domain
 from tdar_tf.data.tokens import tokenize
 from tdar_tf.ranker.likes import Likes
-from tdar_tf.ranker.matrices import Dense, Sparse, column_factors, damping, diagonal, entries, unit_rows
+from tdar_tf.ranker.matrices import Dense, Sparse, damping, diagonal, entries, unit_rows
 from tdar_tf.ranker.ridge import ridge
 from tdar_tf.ranker.storage import load_arrays, save_arrays
 from tdar_tf.ranker.wording import Wording, burst, item_texts
@@ -51,7 +51,7 @@ class Source:
     encoded_taste: Dense
 
     @classmethod
-    def learn(cls, domain: Domain, encoder: Encoder | None) -> "Source":
+    def learn(cls, domain: Domain, encoder: Encoder | None) -> Source:
         words = choose_words([domain], MAX_VOCABULARY)
         likes = Likes.of(domain.without_words(), words)
         rows = np.sort(np.random.default_rng(0).permutation(len(likes))[:MAX_REVIEWS])
@@ -106,7 +106,7 @@ class Source:
         save_arrays(folder / "arrays.npz", arrays)
 
     @classmethod
-    def load(cls, folder: Path) -> "Source":
+    def load(cls, folder: Path) -> Source:
         fields = load_arrays(folder / "arrays.npz")
         for name in ("words", "title_words"):
             fields[name] = pl.read_parquet(folder / f"{name}.parquet", glob=False)["word"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from tdar_tf.errors import InputError
 from tdar_tf.ranker.matrices import Dense, Sparse, in_parallel, row_runs
 from tdar_tf.ranker.signal import Closest, Fact, Neighbours, Overlap, Signal, Vectors
 
-Arrays: TypeAlias = dict[str, NDArray[Any]]
+type Arrays = dict[str, NDArray[Any]]
 
 # TensorFlow gathers this many neighbours in about the time that it takes for one.
 BLOCK = 8
@@ -116,9 +116,9 @@ def _best_first(matrix: Sparse, merit: Dense) -> Sparse:
     # A float orders as its bits do, and SciPy sorts a row by its columns far sooner than NumPy sorts by two keys.
     keys = np.iinfo(np.int32).max - 1 - merit.view(np.int32)
     places = np.arange(matrix.nnz, dtype=matrix.indptr.dtype)
-    ranked = Sparse((places, keys, matrix.indptr), shape=(matrix.shape[0], np.iinfo(np.int32).max))
+    ranked = sparse.csr_array((places, keys, matrix.indptr), shape=(matrix.shape[0], np.iinfo(np.int32).max))
     ranked.sort_indices()
-    return Sparse((matrix.data[ranked.data], matrix.indices[ranked.data], matrix.indptr), shape=matrix.shape)
+    return sparse.csr_array((matrix.data[ranked.data], matrix.indices[ranked.data], matrix.indptr), shape=matrix.shape)
 
 
 _PACKERS: dict[type, Any] = {

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tdar_tf.data.counts import column_factors
 from tdar_tf.data.domain import Domain
 from tdar_tf.ranker.context import Context
 from tdar_tf.ranker.likes import Likes
@@ -14,7 +15,6 @@ from tdar_tf.ranker.matrices import (
     Dense,
     Sparse,
     centred,
-    column_factors,
     top_of_product,
     top_per_row,
     unit_rows,
@@ -36,7 +36,7 @@ class Wording:
     encoded: Dense | None = None
 
     @classmethod
-    def of(cls, counts: Sparse, max_words: int, burst: Dense | None = None, encoded: Dense | None = None) -> "Wording":
+    def of(cls, counts: Sparse, max_words: int, burst: Dense | None = None, encoded: Dense | None = None) -> Wording:
         holders = np.bincount(counts.indices, minlength=counts.shape[1])
         rarity = np.log((2 + np.count_nonzero(np.diff(counts.indptr))) / (1 + holders), dtype=np.float32)
         weights = rarity if burst is None else rarity**0.3 * burst**0.7

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from tdar_tf.errors import InputError
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from tdar_tf.ranker.context import Group
 
-Callbacks: TypeAlias = "Sequence[keras.callbacks.Callback] | Callable[[str], Sequence[keras.callbacks.Callback]]"
+type Callbacks = Sequence[keras.callbacks.Callback] | Callable[[str], Sequence[keras.callbacks.Callback]]
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Extensions:
     """Callbacks, as a list or as a function of the stage's name, a layer `f(user, items) -> scores`, and groups."""
 
     callbacks: Callbacks = ()
-    interaction: "keras.layers.Layer | None" = None
-    signals: "Mapping[str, Group]" = field(default_factory=dict)
+    interaction: keras.layers.Layer | None = None
+    signals: Mapping[str, Group] = field(default_factory=dict)
     label: str = ""  # Starts the stages' names, to tell apart the fits of one run.
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import keras
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+from threadpoolctl import threadpool_limits
 
 from tdar_tf.cache import Workspace
 from tdar_tf.config import Settings

@@ -43,7 +43,7 @@ class Fitted:
     before: Embeddings = field(default_factory=dict)
     source_used: bool = False
     adversary_weight: float = 0.0
-    control: "Fitted | None" = None
+    control: Fitted | None = None
     model: str = "Ranker"
     notes: list[str] = field(default_factory=list)
     reliance: dict[str, float] = field(default_factory=dict)

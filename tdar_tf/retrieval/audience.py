@@ -18,7 +18,7 @@ ACTIVITY_HALF_LIFE = 90
 RIVALS = 50
 
 
-def best_users(recommender: "Recommender", items: NDArray[np.int32], count: int) -> pl.DataFrame:
+def best_users(recommender: Recommender, items: NDArray[np.int32], count: int) -> pl.DataFrame:
     """`item`, `user` and `score` for the best `count` users of each of these distinct items, best first.
 
     Raw scores do not compare across users. The item's share of a user's softmax does, and times their recent likes it

@@ -47,11 +47,11 @@ class Catalogue:
     @classmethod
     def from_domain(
         cls, domain: Domain, words: Sequence[str] | pl.Series = (), half_life: float | None = None
-    ) -> "Catalogue":
+    ) -> Catalogue:
         pairs, vocabulary = newest_first(latest_pairs(domain)), pl.Series(values=words, dtype=pl.String)
         return cls(domain.user_ids, domain.item_ids, domain.titles, vocabulary, pairs, domain.attributes, half_life)
 
-    def hiding(self, *held_out: Domain) -> "Catalogue":
+    def hiding(self, *held_out: Domain) -> Catalogue:
         """The same catalogue, whose users also have the items of these later parts of its rows."""
         return replace(self, held_out=tuple(map(latest_pairs, held_out)))
 
@@ -112,7 +112,7 @@ class Catalogue:
         )
 
     @classmethod
-    def load(cls, folder: Path) -> "Catalogue":
+    def load(cls, folder: Path) -> Catalogue:
         users, items, words, pairs = (
             pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in ("users", "items", "words", "histories")
         )

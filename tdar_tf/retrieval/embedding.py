@@ -46,7 +46,7 @@ class EmbeddingScorer(Scorer):
         self.centre = stored(tf.reduce_mean(self.users, axis=0), tf.float32)
         self.spread = stored(tf.norm(tf.math.reduce_std(self.users, axis=0)), tf.float32)
 
-    def indexed(self, seed: int = 0) -> "EmbeddingScorer":
+    def indexed(self, seed: int = 0) -> EmbeddingScorer:
         """The same scorer with a partitioned index, if the catalogue is large and an index can serve it."""
         if self.interaction is not None:
             return self
@@ -154,7 +154,7 @@ class EmbeddingScorer(Scorer):
         self.index.save(folder / "index.npz")
 
     @classmethod
-    def load(cls, folder: Path, interaction: Interaction | None = None) -> "EmbeddingScorer":
+    def load(cls, folder: Path, interaction: Interaction | None = None) -> EmbeddingScorer:
         with np.load(folder / "embeddings.npz") as arrays:
             words = Words(*(arrays[name] for name in Words._fields)) if "vectors" in arrays else None
             return cls(arrays["users"], load_index(folder / "index.npz"), interaction, words)

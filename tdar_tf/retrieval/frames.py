@@ -40,7 +40,7 @@ class Filters(TypedDict, total=False):
 
 
 def recommend(
-    recommender: "Recommender",
+    recommender: Recommender,
     users: Ids | None = None,
     *,
     k: int = contract.DEFAULT_K,
@@ -74,7 +74,7 @@ def recommend(
 
 
 def similar(
-    recommender: "Recommender", items: Ids, k: int = contract.DEFAULT_K, *, user: str = "", **filters: Unpack[Filters]
+    recommender: Recommender, items: Ids, k: int = contract.DEFAULT_K, *, user: str = "", **filters: Unpack[Filters]
 ) -> pl.DataFrame:
     """`query_id, rank, item_id, score, fallback`, then `title` if there are any."""
     item_ids = checked_ids(items, "items")
@@ -85,7 +85,7 @@ def similar(
 
 
 def bought_with(
-    recommender: "Recommender",
+    recommender: Recommender,
     basket: Ids | Mapping[str, Ids],
     k: int = contract.DEFAULT_K,
     *,
@@ -98,7 +98,7 @@ def bought_with(
     return _lists(recommender, names, k, inputs, filters).drop("row")
 
 
-def audience(recommender: "Recommender", items: Ids, k: int) -> pl.DataFrame:
+def audience(recommender: Recommender, items: Ids, k: int) -> pl.DataFrame:
     """`item_id, rank, user_id, score`: the `k` users most likely to want each item."""
     from tdar_tf.retrieval.audience import best_users
 
@@ -113,7 +113,7 @@ def audience(recommender: "Recommender", items: Ids, k: int) -> pl.DataFrame:
     return best.select("item_id", rank=rank, user_id=catalogue.user_ids.gather(best["user"]), score="score")
 
 
-def score(recommender: "Recommender", users: Ids, items: Ids) -> pl.DataFrame:
+def score(recommender: Recommender, users: Ids, items: Ids) -> pl.DataFrame:
     """`user_id, item_id, score, fallback` for each pair. An unknown item's score is null."""
     pairs = {"user_id": checked_ids(users, "users"), "item_id": checked_ids(items, "items")}
     user_count, item_count = map(len, pairs.values())
@@ -126,7 +126,7 @@ def score(recommender: "Recommender", users: Ids, items: Ids) -> pl.DataFrame:
 
 
 def user_vectors(
-    recommender: "Recommender", users: Ids | None = None, *, history: Ids | None = None, text: str = ""
+    recommender: Recommender, users: Ids | None = None, *, history: Ids | None = None, text: str = ""
 ) -> pl.DataFrame:
     """`user_id, vector`, null for someone who gets the fallback.
 
@@ -142,7 +142,7 @@ def user_vectors(
     return pl.DataFrame({"user_id": _strings(ids)}).with_columns(vector=vectors)
 
 
-def item_vectors(recommender: "Recommender", items: Ids | None = None) -> pl.DataFrame:
+def item_vectors(recommender: Recommender, items: Ids | None = None) -> pl.DataFrame:
     """`item_id, vector` for these items, or for all. The vector is null for an unknown item."""
     ids = checked_ids(recommender.catalogue.item_ids if items is None else items, "items")
     answer = _call(recommender, "item_vector", item_id=ids)
@@ -151,7 +151,7 @@ def item_vectors(recommender: "Recommender", items: Ids | None = None) -> pl.Dat
 
 
 def _lists(
-    recommender: "Recommender", names: NDArray[np.object_], k: int, subject: Mapping[str, Any], filters: Filters
+    recommender: Recommender, names: NDArray[np.object_], k: int, subject: Mapping[str, Any], filters: Filters
 ) -> pl.DataFrame:
     """One row for each ranked item, with the `row` of its list and that row's name as `query_id`."""
     contract.check_k(k)
@@ -184,19 +184,19 @@ def _lists(
     return frame.with_columns(title=catalogue.titles.gather(catalogue.item_ids.search_sorted(frame["item_id"])))
 
 
-def _check_attributes(recommender: "Recommender", names: Iterable[str]) -> None:
+def _check_attributes(recommender: Recommender, names: Iterable[str]) -> None:
     known = {name.lower(): name for name in (NEW, *recommender.catalogue.attributes.columns)}
     for name in names:
         if str(name).strip().lower() not in known:
             raise InputError(f"The items have no attribute {name!r}. They have {', '.join(known.values())}.")
 
 
-def _call(recommender: "Recommender", signature: str, **values: ArrayLike) -> contract.Arrays:
+def _call(recommender: Recommender, signature: str, **values: ArrayLike) -> contract.Arrays:
     answers = list(_batches(recommender, signature, **values))
     return {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
 
 
-def _batches(recommender: "Recommender", signature: str, **values: ArrayLike) -> Iterator[contract.Arrays]:
+def _batches(recommender: Recommender, signature: str, **values: ArrayLike) -> Iterator[contract.Arrays]:
     """Each batch's outputs. No rows still make one batch, which gives the columns their types."""
     request = contract.request(signature, **values)
     for start in range(0, max(*map(len, request.values()), 1), contract.MAX_BATCH):

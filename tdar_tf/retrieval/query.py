@@ -1,12 +1,10 @@
 """What a scorer is told about the people it recommends to."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from tdar_tf.retrieval.tables import rows_of
-
-Batch = TypeVar("Batch", bound=NamedTuple)
 
 NOBODY = -1
 NO_ITEM = -1
@@ -44,7 +42,7 @@ LISTS = tf.RaggedTensorSpec([None, None], tf.int32)
 QUERY_SPEC = Query(NUMBERS, LISTS, LISTS, LISTS, FLAGS, NUMBERS, tf.TensorSpec([None], tf.int64))
 
 
-def select(batch: Batch, rows: tf.Tensor) -> Batch:
+def select[Batch: NamedTuple](batch: Batch, rows: tf.Tensor) -> Batch:
     """These rows of a query that has all its fields, as the Recommender's have, or of any such named tuple."""
     parts = (rows_of(part, rows) if isinstance(part, tf.RaggedTensor) else tf.gather(part, rows) for part in batch)
     return type(batch)(*parts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,6 @@ from tdar_tf.retrieval.spellings import Spellings
 from tdar_tf.retrieval.tables import chosen_rows, joined_rows, keep_values, ragged, seldom, stored, take
 
 Tensors = dict[str, tf.Tensor]
-Tables = TypeVar("Tables", bound=tf.Module)
 
 # A reason may call an item a bestseller if it is among this many, or in the top tenth.
 BESTSELLERS = 100
@@ -73,14 +72,14 @@ class Recommender(tf.Module):
     def attributes(self) -> Attributes:
         return self._tracked("_attributes", lambda: Attributes(self.catalogue.all_attributes()))
 
-    def _tracked(self, name: str, build: Callable[[], Tables]) -> Tables:
+    def _tracked[Tables: tf.Module](self, name: str, build: Callable[[], Tables]) -> Tables:
         """Tables that few requests need are built by the first trace that reads them, outside its graph."""
         with tf.init_scope():
             tables = build()
         setattr(self, name, tables)
         return tables
 
-    def for_export(self, k: int = contract.DEFAULT_K, available: Sequence[str] | None = None) -> "Recommender":
+    def for_export(self, k: int = contract.DEFAULT_K, available: Sequence[str] | None = None) -> Recommender:
         """The same model with another default length and list of available items."""
         return Recommender(self.scorer, self.catalogue, repeats=self.repeats, k=k, available=available)
 

@@ -4,13 +4,10 @@ They use a few plain ops each: the ragged API's own indexing costs several times
 """
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
-
-Result = TypeVar("Result")
 
 
 def stored(values: ArrayLike, dtype: tf.DType) -> tf.Variable:
@@ -107,7 +104,7 @@ def find(sorted_keys: tf.Tensor, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]
     return tf.equal(tf.gather(sorted_keys, places), keys), places
 
 
-def seldom(branch: Callable[[], Result]) -> Callable[[], Result]:
+def seldom[Result](branch: Callable[[], Result]) -> Callable[[], Result]:
     """A branch of `tf.cond` that most requests skip. Inlined, each of its ops would cost time even when not taken."""
     function = tf.function(branch, autograph=False, experimental_attributes={"_noinline": True})
     # Calling `function` itself would count towards TensorFlow's warning about retracing.
@@ -143,7 +140,7 @@ class RaggedTable(tf.Module):
         self.row_splits = stored(row_splits, tf.int64)
 
     @classmethod
-    def of_pairs(cls, rows: ArrayLike, values: ArrayLike, row_count: int) -> "RaggedTable":
+    def of_pairs(cls, rows: ArrayLike, values: ArrayLike, row_count: int) -> RaggedTable:
         """Each value in its row, in the order given."""
         lengths = np.bincount(np.asarray(rows, np.int64), minlength=row_count)
         return cls(np.asarray(values)[np.argsort(rows, kind="stable")], np.append(0, lengths.cumsum()))

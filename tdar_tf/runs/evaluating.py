@@ -1,7 +1,5 @@
 """Measuring a finished run: on its own test rows, or on a file of the rows that came after it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime

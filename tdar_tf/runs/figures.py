@@ -128,7 +128,7 @@ class Standing:
         if len(columns) > 1:
             rows.insert(0, ["", *columns])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return ["  ".join(["", *map(str.ljust, row, widths)]).rstrip() for row in rows]
+        return ["  ".join(["", *map(str.ljust, row, widths, strict=False)]).rstrip() for row in rows]
 
 
 def scores(evaluation: Evaluation, users: NDArray[np.bool_] | slice = slice(None)) -> dict[str, Any]:

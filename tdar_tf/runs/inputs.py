@@ -28,12 +28,12 @@ class Inputs(NamedTuple):
 
 def read_inputs(
     target: Data,
-    source: "Data | None",
-    items: "Data | None",
+    source: Data | None,
+    items: Data | None,
     settings: Settings,
     workspace: Workspace,
     sequence_tokens: int = 0,
-    source_items: "Data | None" = None,
+    source_items: Data | None = None,
 ) -> Inputs:
     if source is None and source_items is not None:
         raise InputError("The source's items were given without a source. Add --source, or use --items for the target.")
@@ -59,7 +59,7 @@ def read_inputs(
 
 
 def read_source(
-    data: Data, settings: ReadSettings, workspace: Workspace, sequence_tokens: int = 0, items: "Data | None" = None
+    data: Data, settings: ReadSettings, workspace: Workspace, sequence_tokens: int = 0, items: Data | None = None
 ) -> tuple[Domain, Summary]:
     """Through the shared cache, keyed by the content, so that one source serves many targets."""
     content = [content_digest(data), content_digest(items, is_of_items=True)]

@@ -36,7 +36,7 @@ class Night(BaseModel):
     items: int
 
     @classmethod
-    def of(cls, figures: Mapping[str, Any], finished: float) -> "Night":
+    def of(cls, figures: Mapping[str, Any], finished: float) -> Night:
         """From metrics.json. The first release compared with bestsellers alone."""
         rule = figures.get("best_rule", BESTSELLERS)
         return cls(

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tdar_tf.retrieval.recommender import Recommender
 
 
-def load(folder: str | Path, custom_objects: Mapping[str, type] | None = None) -> "Run":
+def load(folder: str | Path, custom_objects: Mapping[str, type] | None = None) -> Run:
     """Opens a run. `custom_objects` names the class of your own interaction layer, if Keras has not registered it."""
     return Run(RunFolder.open(Path(folder)), custom_objects or {})
 
@@ -57,12 +57,12 @@ class Run:
             return load_settings(config)
 
     @cached_property
-    def evaluated(self) -> "Recommender":
+    def evaluated(self) -> Recommender:
         """The model that never saw a held-out row."""
         return self._model("models/evaluated")
 
     @cached_property
-    def served(self) -> "Recommender":
+    def served(self) -> Recommender:
         """The model refitted on all rows, or else the evaluated one, told to hide its users' held-out items too."""
         if self.metrics["refit"]:
             return self._model("models/served")
@@ -126,7 +126,7 @@ class Run:
         return frames.item_vectors(self.served, items)
 
     def evaluate(
-        self, on: "Data | None" = None, *, against: "Run | None" = None, reading: Mapping[str, object] | None = None
+        self, on: Data | None = None, *, against: Run | None = None, reading: Mapping[str, object] | None = None
     ) -> dict[str, Any]:
         """The evaluated model's figures for every test user, beside the simple rules', with sentences in `summary`.
 
@@ -183,7 +183,7 @@ class Run:
             if not measured[name] >= floor:
                 raise InputError(f"Nothing was exported: the run's {name} is {measured[name]:.4f}, under {floor:g}.")
 
-    def _model(self, name: str) -> "Recommender":
+    def _model(self, name: str) -> Recommender:
         from tdar_tf.runs.models import load_model
 
         with self._stored.reading(name) as folder:

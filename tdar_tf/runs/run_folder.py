@@ -58,7 +58,7 @@ class RunFolder:
     manifest: dict[str, Any]
 
     @classmethod
-    def open(cls, path: Path) -> "RunFolder":
+    def open(cls, path: Path) -> RunFolder:
         manifest = _read_manifest(path)
         for name, expected in manifest["files"].items():
             file = _locate(path, name)
@@ -110,7 +110,7 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
         raise InputError(f"There is no run in {folder}: it has no {MANIFEST}. `tdar train --out` makes one.")
     try:
         manifest = json.loads(path.read_bytes())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise _damaged(folder, f"{MANIFEST} is not JSON") from None
     version = manifest.get("format") if isinstance(manifest, dict) else None
     if isinstance(version, int) and version > FORMAT:

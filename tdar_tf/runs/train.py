@@ -25,19 +25,19 @@ if TYPE_CHECKING:
 
 def train(
     target: Data,
-    source: "Data | None" = None,
+    source: Data | None = None,
     *,
     out: str | Path,
-    items: "Data | None" = None,
-    source_items: "Data | None" = None,
+    items: Data | None = None,
+    source_items: Data | None = None,
     config: str | Path | None = None,
     settings: Mapping[str, object] | None = None,
     seed: int | None = None,
     vectors: str | Path | None = None,
     encoder: str | Path | None = None,
     callbacks: Callbacks = (),
-    signals: "Mapping[str, Group] | None" = None,
-    interaction: "keras.layers.Layer | None" = None,
+    signals: Mapping[str, Group] | None = None,
+    interaction: keras.layers.Layer | None = None,
     overwrite: bool = False,
 ) -> Run:
     """Selects a model on validation rows, measures it on test rows, refits it for serving, and writes the run.

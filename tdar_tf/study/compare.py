@@ -40,7 +40,7 @@ def compare(
     *,
     out: Path,
     models: str | None = None,
-    items: "Data | None" = None,
+    items: Data | None = None,
     source_items: Sequence[Data] | None = None,
     config: str | Path | None = None,
     changes: Mapping[str, object] | None = None,

@@ -37,7 +37,7 @@ class Entry:
     samples: list[Sample]
     alignment: dict[str, Domains]
 
-    def gain_over(self, base: "Entry", metric: str) -> Estimate:
+    def gain_over(self, base: Entry, metric: str) -> Estimate:
         """On the validation rows, so that it may guide a choice."""
         return lead(values(self.validation, metric), values(base.validation, metric))
 

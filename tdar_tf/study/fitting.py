@@ -1,7 +1,5 @@
 """How each kind of model is fitted. TensorFlow is imported inside the functions, so that bad input shows first."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -90,7 +88,7 @@ def baseline(job: Job) -> Fitted:
 def als(job: Job) -> Fitted:
     """implicit's factors, ranked by our own Recommender."""
     from implicit.cpu.als import AlternatingLeastSquares
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+    from threadpoolctl import threadpool_limits
 
     from tdar_tf.retrieval.embedding import EmbeddingScorer
 
@@ -168,7 +166,7 @@ def text_distance(job: Job) -> float:
     source, target = (
         [_with_words(rows.text) for rows in side.tmn().model.tables()] for side in _source_and_target(job)
     )
-    return float(np.mean(list(map(mmd, source, target))))
+    return float(np.mean(list(map(mmd, source, target, strict=False))))
 
 
 def _accuracy(job: Job, *stopped_rates: str) -> float:

@@ -1,7 +1,5 @@
 """The one table of models that `tune`, `compare` and `reproduce` read."""
 
-from __future__ import annotations
-
 import importlib.util
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

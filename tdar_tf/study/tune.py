@@ -28,12 +28,12 @@ class Tuned(NamedTuple):
 
 def tune(
     target: Data,
-    source: "Data | None" = None,
+    source: Data | None = None,
     *,
     out: Path,
     model: str | None = None,
-    items: "Data | None" = None,
-    source_items: "Data | None" = None,
+    items: Data | None = None,
+    source_items: Data | None = None,
     config: str | Path | None = None,
     changes: Mapping[str, object] | None = None,
     minutes: float | None = None,

@@ -102,5 +102,5 @@ def find_encoder(name: str) -> Encoder | None:
 def _cached(file: Path, wanted: pl.DataFrame) -> pl.DataFrame | None:
     try:
         return pl.scan_parquet(file, glob=False).join(wanted.lazy(), on="key", how="semi").collect()
-    except (OSError, pl.exceptions.PolarsError):  # Its texts are encoded again.
+    except OSError, pl.exceptions.PolarsError:  # Its texts are encoded again.
         return None

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tdar_tf.data.counts import recolumn
+from tdar_tf.data.counts import column_factors, recolumn
 from tdar_tf.data.domain import Domain
 
 MOST_COUNTS = 1_500_000
@@ -32,25 +32,20 @@ def learn_vectors(
     With `documents_are="reviews"` only single texts are read, so the vectors say nothing of who reviewed what.
     The vectors are centred and scaled so that the mean vector of a user's or item's words has a length near 1.
     """
-    from gensim.models.lsimodel import stochastic_svd  # Importing gensim takes a second.
-
     bags = [
         tf_idf(recolumn(_sample(bags), domain.terms, words))
         for domain in domains
         for bags in _documents(domain, documents_are)
     ]
-    documents = sparse.csr_matrix(sparse.vstack(bags, format="csr"))
-    vectors = np.zeros((len(words), dimensions), np.float32)
+    documents = sparse.vstack(bags, format="csr")
     if not documents.nnz:
-        return vectors
-    basis, strengths = stochastic_svd(
-        documents.T, dimensions, len(words), extra_dims=16, power_iters=2, dtype=np.float32, random_seed=0
-    )
-    vectors[:, : len(strengths)] = basis * np.sqrt(strengths)
+        return np.zeros((len(words), dimensions), np.float32)
+    basis, strengths = column_factors(documents, dimensions, skip=0)
+    vectors = basis * np.sqrt(strengths)
     lengths = np.linalg.norm(vectors, axis=1)
-    known = (documents.getnnz(axis=0) > 0) & (lengths > 0)
+    known = (documents.count_nonzero(axis=0) > 0) & (lengths > 0)
     vectors[known] /= lengths[known, None]
-    means = (documents @ vectors) / np.maximum(np.asarray(documents.sum(axis=1)), 1e-9)
+    means = (documents @ vectors) / np.maximum(documents.sum(axis=1)[:, None], 1e-9)
     centre = means.mean(axis=0)
     spread = np.sqrt(np.square(means - centre).sum(axis=1).mean())
     return np.where(known[:, None], (vectors - centre) / max(spread, 0.05), 0).astype(np.float32)

@@ -2,8 +2,10 @@
 
 import pickle
 import re
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from tdar_tf.data import limits
 from tdar_tf.data.counts import positions
-from tdar_tf.data.streams import DAMAGE, is_gzip, open_bytes
+from tdar_tf.data.streams import DAMAGE, open_bytes
 from tdar_tf.data.tokens import fold
 from tdar_tf.errors import InputError
 from tdar_tf.text.pretrained import matrix_file
@@ -41,19 +43,39 @@ def read_vectors(path: Path, wanted: pl.Series, limit: int) -> tuple[pl.Series, 
 
 def _read_word2vec(path: Path, start: bytes) -> Vectors:
     """GloVe's format is word2vec's text format without the line of sizes."""
-    from gensim.models import KeyedVectors
-
     first, _, rest = start.partition(b"\n")
     sizes = re.fullmatch(rb"(\d+) (\d+)\s*", first)
     if sizes:
         limits.check_size(int(sizes[1]) * int(sizes[2]), path.stat().st_size)
     is_text = not sizes or re.match(rb"\S+( [-+.\deE]+){%d}" % min(int(sizes[2]), 8), rest)
-    if is_gzip(path) != (path.suffix == ".gz"):
-        raise ValueError("its name must end in .gz if, and only if, it is gzipped")
-    loaded = KeyedVectors.load_word2vec_format(
-        str(path.absolute()), binary=not is_text, no_header=not sizes, unicode_errors="replace"
-    )
-    return loaded.index_to_key, loaded.vectors
+    count, width = (int(sizes[1]), int(sizes[2])) if sizes else (None, len(first.split()) - 1)
+    if width < 1:
+        raise ValueError("its first line holds neither sizes nor a vector")
+    words, numbers = [], bytearray()
+    with open_bytes(path) as file:
+        if sizes:
+            file.readline()
+        for word, vector in islice((_text_rows if is_text else _binary_rows)(file, width), count):
+            words.append(word.decode(errors="replace"))
+            numbers += vector
+    if count not in (None, len(words)):
+        raise ValueError(f"it has {len(words)} of its {count} words")
+    return words, np.frombuffer(numbers, "<f4").reshape(len(words), width)
+
+
+def _text_rows(file: IO[bytes], width: int) -> Iterator[tuple[bytes, bytes]]:
+    """Split from the right, since a few of GloVe's words hold a space."""
+    for line in filter(None, map(bytes.rstrip, file)):
+        word, *values = line.rsplit(b" ", width)
+        yield word, np.array(values, "<f4").tobytes()
+
+
+def _binary_rows(file: IO[bytes], width: int) -> Iterator[tuple[bytes, bytes]]:
+    """A word, a space and its floats. Some writers end each row with a line break."""
+    while word := b"".join(iter(lambda: file.read(1).strip(b" "), b"")):
+        if len(vector := file.read(4 * width)) < 4 * width:
+            return
+        yield word.lstrip(b"\n"), vector
 
 
 class _Inert:

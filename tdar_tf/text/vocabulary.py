@@ -46,7 +46,7 @@ class Vocabulary:
         pl.DataFrame({"word": self.words, "vector": self.vectors}).write_parquet(folder / "vocabulary.parquet")
 
     @classmethod
-    def load(cls, folder: Path) -> "Vocabulary":
+    def load(cls, folder: Path) -> Vocabulary:
         with refusing_damage(folder):
             frame = read_stored(folder / "vocabulary.parquet")
             return cls(frame["word"], frame["vector"].to_numpy(writable=True))

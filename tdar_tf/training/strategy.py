@@ -17,7 +17,7 @@ def choose_strategy() -> tf.distribute.Strategy:
     for gpu in tf.config.get_visible_devices("GPU"):
         try:
             tf.config.experimental.set_memory_growth(gpu, True)
-        except (RuntimeError, ValueError):
+        except RuntimeError, ValueError:
             break  # The program has already started or partitioned its GPUs, and its choice stands.
     if worker_count() > 1:
         return tf.distribute.MultiWorkerMirroredStrategy()

@@ -17,7 +17,13 @@ def run_guide(name):
     return names
 
 
-def test_the_keras_guide(tmp_path, monkeypatch):
+def test_the_signals_guide(small_default, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    signals = run_guide("signals.md")["run"].served.scorer.signals()
+    assert [signal.name for signal in signals if signal.group == "prices"] == ["price", "price_leaning"]
+
+
+def test_the_keras_guide(small_default, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = run_guide("keras.md")
     assert names["best"].evaluate(names["validation"])["ndcg@10"] == max(names["history"].history["val_ndcg@10"])
@@ -28,7 +34,7 @@ def test_the_distributed_guide():
     assert run_guide("distributed.md")["tmn"].history.epoch == [0]
 
 
-@pytest.mark.parametrize("module", [*LAYERS, "training.batches", "models.tmn", "models.tcf", "models.tdar"])
+@pytest.mark.parametrize("module", [*LAYERS, "training.batches", "models.tmn", "models.tcf", "models.tdar", "ranker.model"])
 def test_docstrings(module):
     failed, attempted = doctest.testmod(importlib.import_module(f"tdar_tf.{module}"))
     assert (failed, attempted > 0) == (0, True)

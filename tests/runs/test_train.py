@@ -114,21 +114,18 @@ def test_a_run_can_be_moved_and_holds_no_pickle_path_or_review(tiny_run, review_
 
 
 def test_tensorboard_gets_each_stage_and_one_source_serves_another_target(train_paper, review_files, tmp_path, caplog):
-    from gensim.models import KeyedVectors
-
     words = sorted({word for path in review_files[:2] for text in pl.read_csv(path)["text"] for word in text.split()})
-    vectors = KeyedVectors(8)
-    vectors.add_vectors(words, np.random.default_rng(0).normal(size=(len(words), 8)))
-    vectors.save_word2vec_format(str(tmp_path / "words.bin"), binary=True)
-    train_paper(review_files.target, review_files.source, "first", vectors=tmp_path / "words.bin")
+    vectors = np.random.default_rng(0).normal(size=(len(words), 8))
+    np.savetxt(tmp_path / "words.txt", np.column_stack([words, vectors]), "%s")
+    train_paper(review_files.target, review_files.source, "first", vectors=tmp_path / "words.txt")
 
     caplog.set_level("INFO", "tdar_tf")
     other_target, same_source = pl.read_csv(review_files.target).head(900), shutil.copy(review_files.source, tmp_path)
     settings = {"tdar.joint_text": True}
-    run = train_paper(other_target, same_source, settings=settings, vectors=tmp_path / "words.bin", seed=1)
+    run = train_paper(other_target, same_source, settings=settings, vectors=tmp_path / "words.txt", seed=1)
     trained = [message.split(":")[0] for message in caplog.messages if "kept epoch" in message]
     assert trained == ["target-tmn", "tdar"]
-    assert run.metrics["vectors"] == "words.bin"
+    assert run.metrics["vectors"] == "words.txt"
 
     def tags(stage, part):
         return set(EventAccumulator(str(run.folder / "logs" / "selection" / stage / part)).Reload().Tags()["tensors"])

@@ -4,7 +4,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from gensim.models import KeyedVectors
 
 from tdar_tf.config import TextSettings
 from tdar_tf.data.generated import generate_reviews
@@ -72,24 +71,20 @@ def test_few_shared_words_are_reported_with_the_figure():
     assert warning.startswith("Only 25% of the words in the target's text occur in the source")
 
 
-SAVERS = {
-    "a.bin": lambda vectors, path: vectors.save_word2vec_format(path, binary=True),
-    "a.gz": lambda vectors, path: vectors.save_word2vec_format(path, binary=True),
-    "a.vec": lambda vectors, path: vectors.save_word2vec_format(path),
-    "glove.txt": lambda vectors, path: vectors.save_word2vec_format(path, write_header=False),
-    "a.kv": lambda vectors, path: vectors.save(path),
-    "large.kv": lambda vectors, path: vectors.save(path, sep_limit=1),
-}
-
-
-@pytest.mark.parametrize("name", SAVERS)
-def test_vector_files(tmp_path, name):
-    vectors = KeyedVectors(2)
-    vectors.add_vectors(["Warm", "warm", "Café", "other"], [[9, 9], [1, -2], [3, 4.5], [0, 0]])
-    SAVERS[name](vectors, path := str(tmp_path / name))
+# gensim 4.4 wrote these: "Warm", "warm", "Café" and "other" in two dimensions.
+@pytest.mark.parametrize("name", ["a.bin", "a.gz", "a.vec", "glove.txt", "a.kv", "large.kv"])
+def test_vector_files(name):
+    path = str(Path(__file__).with_name("vectors") / name)
     vocabulary = build_vocabulary([domain_of("warm cafe unknown")], TextSettings(vectors=path, max_vocabulary=2))
     assert (vocabulary.words.to_list(), vocabulary.vectors.tolist()) == (["cafe", "warm"], [[3, 4.5], [1, -2]])
     assert build_vocabulary([domain_of("unknown")], TextSettings(vectors=path)).vectors.tolist() == [[0, 0]]
+
+
+def test_binary_rows_may_end_in_line_breaks_and_hold_any_byte(tmp_path):
+    values = np.frombuffer(b"  \n?\n\n ?" * 2, "<f4").reshape(2, 2)
+    (path := tmp_path / "a.bin").write_bytes(b"2 2\namp %b\nwarm %b\n" % (values[0].tobytes(), values[1].tobytes()))
+    vocabulary = build_vocabulary([domain_of("warm amp")], TextSettings(vectors=str(path)))
+    assert (vocabulary.words.to_list(), vocabulary.vectors.tolist()) == (["amp", "warm"], values.tolist())
 
 
 def test_a_kv_file_runs_no_code(tmp_path):
@@ -104,7 +99,17 @@ def test_a_kv_file_runs_no_code(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "content", [None, b"", b"3 2\nwarm 1 2\n", b"warm nan 1\n", b"user,item\n", b"99999999999 9\n"]
+    "content",
+    [
+        None,
+        b"",
+        b"3 2\nwarm 1 2\n",
+        b"warm nan 1\n",
+        b"user,item\n",
+        b"99999999999 9\n",
+        b"1 2\nwarm \0\0",
+        b"a 1 2\nb 1\n",
+    ],
 )
 def test_bad_vectors_are_refused(tmp_path, content):
     if content is not None:

@@ -30,7 +30,7 @@ class Series:
     intervals: Sequence[Estimate] = ()
 
     @classmethod
-    def of(cls, name: str, estimates: Sequence[Estimate]) -> "Series":
+    def of(cls, name: str, estimates: Sequence[Estimate]) -> Series:
         """One estimate for each of a chart's categories."""
         return cls(name, range(len(estimates)), [each.mean for each in estimates], estimates)
 
@@ -46,7 +46,7 @@ class Axis:
     ticks: dict[float, str]
 
     @classmethod
-    def around(cls, values: Sequence[float], least_step: float = 0) -> "Axis":
+    def around(cls, values: Sequence[float], least_step: float = 0) -> Axis:
         """About five round ticks that enclose the values."""
         low, high = min(values, default=0), max(values, default=0)
         span = max(high - low, abs(high) / 100) or 1

@@ -1,8 +1,9 @@
 """Latent factors, from a decomposition of the likes."""
 
+from tdar_tf.data.counts import column_factors
 from tdar_tf.ranker.context import Context
 from tdar_tf.ranker.likes import Likes
-from tdar_tf.ranker.matrices import Dense, column_factors, damping, unit_rows
+from tdar_tf.ranker.matrices import Dense, damping, unit_rows
 from tdar_tf.ranker.signal import Signal, Vectors
 
 FACTORS = 32

@@ -21,7 +21,7 @@ def build(likes: Likes, context: Context) -> list[Signal]:
         return []
     rows = likes.positive
     # Each trend is measured against the next longer one, so it is 0 for an item whose sales are steady.
-    facts, rate = [], likes.popularity + 0.5
+    facts, rate = [], likes.popularity.astype(np.float64) + 0.5
     for name, (fading, prior) in FADINGS.items():
         weights = np.exp(-rows.ages / fading)
         expected = rate * weights.sum() / rate.sum()
