@@ -17,7 +17,7 @@ Block = tuple[Ids, Ids]
 Kernel = Callable[[Ids, Ids], Dense]
 
 
-def ridge(features: Any, wanted: Dense, penalty: ArrayLike, trust: ArrayLike, rounds: int = 20) -> Dense:
+def ridge(features: Any, wanted: NDArray[np.floating], penalty: ArrayLike, trust: ArrayLike, rounds: int = 20) -> Dense:
     """The coefficients for each column of `wanted`, by conjugate gradients. `trust` weighs its rows or cells."""
     transposed = features.T.tocsr() if sparse.issparse(features) else features.T
     penalty, trust = np.asarray(penalty, np.float32), np.asarray(trust, np.float32)

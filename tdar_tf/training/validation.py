@@ -3,7 +3,6 @@
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from tdar_tf.data.domain import Domain
 from tdar_tf.evaluation.evaluate import evaluate
@@ -36,7 +35,5 @@ class Validation:
 
 
 def _variables(scorer: Scorer) -> list[Any]:
-    """Unlike `tf.Module.variables`, this looks inside Keras layers."""
-    return [
-        each for each in tf.train.TrackableView(scorer).descendants() if isinstance(each, tf.Variable | keras.Variable)
-    ]
+    """`tf.Module.variables` does not look inside the Keras layer that a scorer may hold."""
+    return [*scorer.variables, *getattr(getattr(scorer, "interaction", None), "variables", ())]

@@ -131,8 +131,12 @@ def test_answers_are_recorded_and_checked_without_a_gpus_rounding(one_signature,
 
 def test_no_function_is_stored_twice(version):
     (meta_graph,) = SavedModel.FromString((version / "saved_model.pb").read_bytes()).meta_graphs
-    names = [function.signature.name for function in meta_graph.graph_def.library.function]
-    assert len([name for name in names if "_find_words" in name]) == 1
+    tokenizers = [
+        function
+        for function in meta_graph.graph_def.library.function
+        if any(node.op == "UnicodeTranscode" for node in function.node_def)
+    ]
+    assert len(tokenizers) == 1
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")

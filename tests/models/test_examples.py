@@ -34,7 +34,9 @@ def test_the_distributed_guide():
     assert run_guide("distributed.md")["tmn"].history.epoch == [0]
 
 
-@pytest.mark.parametrize("module", [*LAYERS, "training.batches", "models.tmn", "models.tcf", "models.tdar", "ranker.model"])
+@pytest.mark.parametrize(
+    "module", [*LAYERS, "training.batches", "models.tmn", "models.tcf", "models.tdar", "ranker.model"]
+)
 def test_docstrings(module):
     failed, attempted = doctest.testmod(importlib.import_module(f"tdar_tf.{module}"))
     assert (failed, attempted > 0) == (0, True)

@@ -17,6 +17,13 @@ def compiled(*arguments, **options):
     return tcf
 
 
+def test_validation_follows_the_interaction_functions_weights():
+    tcf, validation = shops.new_tcf(shops.target(), interaction=MLP()), shops.validation()
+    before = validation(tcf)
+    tcf.interaction.weights[-2].assign(-tcf.interaction.weights[-2])
+    assert before != validation(tcf) == shops.validation()(tcf)
+
+
 def test_keras_callbacks_see_the_validation_metrics(tmp_path):
     tcf, validation = shops.new_tcf(shops.target(), interaction=MLP()), shops.validation()
     tcf.compile(0.05)

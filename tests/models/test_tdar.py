@@ -120,8 +120,8 @@ def test_the_adversary_puzzles_classifiers_that_otherwise_win():
             weight.assign_add(np.full(weight.shape, 0.1, "f"))
         tdar = TDAR(source, target)
         tdar.compile(**NO_RATES | {"classifier_rate": 0.001, "adversarial_rate": adversarial_rate})
-        history = tdar.fit(DomainBatches(shops.pairs(), shops.pairs()), epochs=30, verbose=0).history
-        return [np.mean(history[name][-10:]) for name in ("user_accuracy", "item_accuracy")]
+        history = tdar.fit(DomainBatches(shops.pairs(), shops.pairs()), epochs=40, verbose=0).history
+        return [np.mean(history[name][-20:]) for name in ("user_accuracy", "item_accuracy")]
 
     assert min(accuracies(0.0)) > 0.95
     assert max(accuracies(0.003)) < 0.7

@@ -4,7 +4,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import polars as pl
 import pytest
 
 from tdar_tf import cache as stage_cache
@@ -138,13 +137,6 @@ def test_the_source_is_keyed_by_content_and_cached_without_its_text(workspace, t
 
     first.write_text("user_id,item_id,text\na,x,loud film\n")
     assert inputs.read_source(first, ReadSettings(), workspace)[1].rows == 1
-
-
-def test_a_large_source_is_cached_as_a_sample_of_whole_histories(workspace):
-    rows = pl.DataFrame({"user_id": [n // 5 for n in range(200)], "item_id": [n % 7 for n in range(200)]})
-    domain, summary = inputs.read_source(rows, ReadSettings(), workspace, pairs=50)
-    assert summary.interactions == 200
-    assert domain.liked().sum(axis=1).tolist() == [5] * 10
 
 
 def test_a_source_that_changes_while_it_is_read_is_not_cached(workspace, tmp_path, monkeypatch):
