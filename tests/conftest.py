@@ -39,17 +39,10 @@ def no_hub():
 
 
 @pytest.fixture
-def untraced(monkeypatch):
+def untraced():
     """Answers op by op. For a few questions to many models, that is far quicker than tracing their signatures."""
     import tensorflow as tf
 
-    from tdar_tf.retrieval.contract import SIGNATURES
-    from tdar_tf.retrieval.recommender import Recommender
-
-    def signature(self, name):
-        return lambda **inputs: dict(zip(SIGNATURES[name].outputs, getattr(self, f"_{name}")(**inputs), strict=True))
-
-    monkeypatch.setattr(Recommender, "_signature", signature)
     tf.config.run_functions_eagerly(True)
     yield
     tf.config.run_functions_eagerly(False)

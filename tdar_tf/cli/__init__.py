@@ -41,6 +41,7 @@ for function in (
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Importing and tracing TensorFlow make millions of objects, and nearly all stay.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # An id may hold what the terminal's encoding lacks.
     # Otherwise any command that touches TensorFlow reserves nearly all of every GPU.

@@ -81,7 +81,7 @@ def open_run(folder: Path) -> Run:
     stored = RunFolder.open(folder)
     from tdar_tf.runs.run import Run
 
-    return Run(stored, {})
+    return Run(stored, {}, asked_once=True)
 
 
 def changes_from(

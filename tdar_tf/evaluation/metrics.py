@@ -20,8 +20,7 @@ def ranking_metrics(
         relevant: `[users]`, how many items each user has held out, at least one.
     """
     discounts = 1 / np.log2(np.arange(hits.shape[1]) + 2)
-    gains: NDArray[np.float64] = hits * discounts
-    found, gain, ideal_gain = hits.cumsum(axis=1), gains.cumsum(axis=1), discounts.cumsum()
+    found, gain, ideal_gain = np.cumsum(hits, axis=1), (hits * discounts).cumsum(axis=1), discounts.cumsum()
     return {
         **{f"ndcg@{k}": gain[:, k - 1] / ideal_gain[np.minimum(relevant, k) - 1] for k in cutoffs},
         **{f"f1@{k}": 2 * found[:, k - 1] / (k + relevant) for k in cutoffs},

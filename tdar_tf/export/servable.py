@@ -24,6 +24,7 @@ from tdar_tf.export.tensors import to_arrays
 from tdar_tf.retrieval.contract import Arrays
 
 _INIT_OP = "__saved_model_init_op"
+_OPTIMISERS = ("pruning", "function", "constfold", "common_subgraph_elimination", "dependency")
 _FILE_ERRORS = (tf.errors.NotFoundError, tf.errors.DataLossError, tf.errors.OutOfRangeError)
 
 
@@ -115,6 +116,9 @@ def reading(part: str | Path) -> Iterator[None]:
 
 def _config(inline: bool) -> ConfigProto:
     config = ConfigProto(allow_soft_placement=True, gpu_options={"allow_growth": True})
+    # The optimiser's other passes, and its second round, double the time to load and make no request quicker.
+    config.graph_options.rewrite_options.optimizers.extend(_OPTIMISERS)
+    config.graph_options.rewrite_options.meta_optimizer_iterations = 1
     if inline and not tf.config.get_visible_devices("GPU"):  # This executor takes a graph on one device.
         config.inter_op_parallelism_threads = -1
         config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"

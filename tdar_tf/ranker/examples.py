@@ -11,7 +11,7 @@ from tdar_tf.data.counts import padded
 from tdar_tf.evaluation.metrics import HEADLINE_CUTOFF, ranking_metrics
 from tdar_tf.ranker.folds import Fold
 from tdar_tf.ranker.kinds import Reader
-from tdar_tf.ranker.matrices import Dense, Sparse, entries, entry_rows
+from tdar_tf.ranker.matrices import Dense, Sparse, entries, entry_rows, in_parallel
 from tdar_tf.ranker.model import EMPTY, Ranker
 from tdar_tf.ranker.shortlist import Sizes, search_tables, shortlist
 from tdar_tf.ranker.signal import Neighbours, Signal
@@ -46,8 +46,8 @@ def make_lists(
     del tables
     built = {signal.name: place for place, signal in enumerate(signals)}
     places, present = [built.get(name, 0) for name in names], np.array([name in built for name in names], np.float32)
-    parts = []
-    for some in np.array_split(users, 1 + len(users) // _USERS_AT_ONCE):
+
+    def lists_of(some: NDArray[np.int32], rng: np.random.Generator) -> Arrays:
         histories = fold.known.histories[some]
         reader = Reader(tensors, query_of(some, histories, repeats))
         listed = shortlist(reader, index, Sizes(BY_VECTOR, BY_NEIGHBOURS, LINKS))
@@ -55,8 +55,10 @@ def make_lists(
         items, labels, offsets = _candidates(fold, fold.hidden[some], None if repeats else histories, listed, rng)
         read = reader.signals(tf.constant(items))
         read = tf.cast(tf.gather(read, places, axis=2) * present, tf.float16)
-        parts.append({"user": some, "items": items, "signals": read.numpy(), "labels": labels, "offsets": offsets})
-    return joined(parts)
+        return {"user": some, "items": items, "signals": read.numpy(), "labels": labels, "offsets": offsets}
+
+    parts = np.array_split(users, 1 + len(users) // _USERS_AT_ONCE)
+    return joined(in_parallel(lists_of, zip(parts, rng.spawn(len(parts)), strict=True)))
 
 
 def _only_for(signal: Signal, users: NDArray[np.int32], histories: Sparse) -> Signal:

@@ -70,8 +70,12 @@ OUTPUTS = {
     "fallback": Field("bool", "[B]", "True if nothing in the row was known, so that the bestsellers answered."),
     "available": Field("bool", "[B]", "False if the item is unknown or was left out at export."),
     "words": Field("string", f"[B, {REASON_WORDS}]", "Words that the user and the item share, heaviest first."),
-    "because": Field("string", "[B]", "The history item that counted most. Empty if there is none."),
-    "bestseller": Field("bool", "[B]", "True if the item is there because it sells well, and for no other reason."),
+    "because": Field(
+        "string",
+        "[B]",
+        "The history item that counted most, which with repeats may be the item itself. Empty if there is none.",
+    ),
+    "bestseller": Field("bool", "[B]", "True if the item is there mainly because it sells well."),
     "vector": Field("float32", "[B, D]", "Zeros where `fallback` is true or `available` is false."),
 }
 

@@ -1,6 +1,7 @@
 """The one scoring path: evaluation, Python, the SavedModel and the servers all call it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -38,11 +39,17 @@ class Recommender(tf.Module):
         k: the length of a list whose request names none.
         available: the only items that may be recommended, or None for all.
 
+    Attributes:
+        asked_once: set it where only a few requests will come, as in one command. Small ones then run op by op,
+            which takes a fraction of the time that tracing and optimising their graph would.
+
     Example:
         recommender = Recommender(model.scorer(), Catalogue.from_domain(domain, vocabulary.words))
         items, scores = recommender.top_items([0, 1], k=10)
         tf.saved_model.save(recommender, "model/1", signatures=recommender.signatures())
     """
+
+    asked_once = False
 
     def __init__(
         self,
@@ -107,7 +114,8 @@ class Recommender(tf.Module):
             if only is not None:
                 allow = ragged(np.tile(only, size), np.arange(size + 1, dtype=np.int64) * len(only))
                 request = request._replace(allow=allow, listed=tf.fill([size], True))
-            items[rows], scores[rows], _ = self.top_k.rank(request, self.top_k.eligible())
+            with _op_by_op(self.asked_once and len(users) <= 2 * contract.MAX_BATCH):
+                items[rows], scores[rows], _ = self.top_k.rank(request, self.top_k.eligible())
         return items, scores
 
     def signatures(self) -> dict[str, Any]:
@@ -119,8 +127,10 @@ class Recommender(tf.Module):
 
     def call(self, signature: str, inputs: contract.Arrays) -> contract.Arrays:
         """One batch through the function that is exported as `signature`. Strings come back as bytes."""
+        tensors, rows = {name: tf.constant(value) for name, value in inputs.items()}, max(map(len, inputs.values()))
         try:
-            outputs = self._signature(signature)(**{name: tf.constant(value) for name, value in inputs.items()})
+            with _op_by_op(self.asked_once and rows < contract.MAX_BATCH and signature not in self._traced) as untraced:
+                outputs = self._answer(signature, **tensors) if untraced else self._signature(signature)(**tensors)
         except tf.errors.InvalidArgumentError as error:
             sentence = contract.refusal(error.message)
             if sentence == error.message:
@@ -128,10 +138,13 @@ class Recommender(tf.Module):
             raise InputError(sentence) from None
         return {name: value.numpy() for name, value in outputs.items()}
 
+    def _answer(self, signature: str, **inputs: tf.Tensor) -> Tensors:
+        outputs = getattr(self, f"_{signature}")(**within_limits(inputs))
+        return dict(zip(contract.SIGNATURES[signature].outputs, outputs, strict=True))
+
     def _signature(self, name: str) -> Callable[..., Tensors]:
         def answer(**inputs: tf.Tensor) -> Tensors:
-            outputs = getattr(self, f"_{name}")(**within_limits(inputs))
-            return dict(zip(contract.SIGNATURES[name].outputs, outputs, strict=True))
+            return self._answer(name, **inputs)
 
         if name not in self._traced:
             names = contract.SIGNATURES[name].inputs
@@ -238,6 +251,19 @@ class Recommender(tf.Module):
 
     def _find_words(self, text: tf.Tensor) -> tf.RaggedTensor:
         return self.spellings.find(text)
+
+
+@contextmanager
+def _op_by_op(wanted: bool) -> Iterator[bool]:
+    """Gives whether functions now run untraced. That flag is the whole process's, so it is set only if it must be."""
+    if not wanted or tf.config.functions_run_eagerly():
+        yield tf.config.functions_run_eagerly()
+        return
+    tf.config.run_functions_eagerly(True)
+    try:
+        yield True
+    finally:
+        tf.config.run_functions_eagerly(False)
 
 
 def _unless_empty(parse: Callable[[tf.Tensor], tf.RaggedTensor]) -> Callable[[tf.Tensor], tf.RaggedTensor]:

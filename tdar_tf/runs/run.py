@@ -40,8 +40,8 @@ class Run:
         summary: the lines that `train` ended with.
     """
 
-    def __init__(self, stored: RunFolder, custom_objects: Mapping[str, type]) -> None:
-        self._stored, self._custom_objects = stored, custom_objects
+    def __init__(self, stored: RunFolder, custom_objects: Mapping[str, type], asked_once: bool = False) -> None:
+        self._stored, self._custom_objects, self._asked_once = stored, custom_objects, asked_once
         self.folder = stored.path
         self.metrics = stored.figures()
         self.summary: list[str] = self.metrics.pop("summary")
@@ -70,9 +70,10 @@ class Run:
         from tdar_tf.runs.evaluating import Records
 
         model = self.evaluated
-        return Recommender(
-            model.scorer, model.catalogue.hiding(*Records(self, self._stored).held_out), repeats=model.repeats
-        )
+        catalogue = model.catalogue.hiding(*Records(self, self._stored).held_out)
+        served = Recommender(model.scorer, catalogue, repeats=model.repeats)
+        served.asked_once = self._asked_once
+        return served
 
     def recommend(
         self,
@@ -187,4 +188,6 @@ class Run:
         from tdar_tf.runs.models import load_model
 
         with self._stored.reading(name) as folder:
-            return load_model(folder, self.metrics["repeats"], self._custom_objects)
+            model = load_model(folder, self.metrics["repeats"], self._custom_objects)
+        model.asked_once = self._asked_once
+        return model

@@ -9,11 +9,13 @@ import pytest
 import tensorflow as tf
 
 from tdar_tf.errors import InputError
+from tdar_tf.export.checks import differing_outputs
 from tdar_tf.retrieval import contract
 from tdar_tf.retrieval.reference import reference
 from tests.retrieval.shops import ask, item_id, item_list, listed, user_id
 
 README = (Path(__file__).parents[2] / "export" / "README.md").read_text(encoding="utf-8")
+EXPORTED = {"k": 3, "available": [item_id(item) for item in range(11)]}
 ROWS = {
     "user_id": [user_id(0), "", "nobody", user_id(1)],
     "item_id": [item_id(1), item_id(9), item_id(4), "unknown"],
@@ -36,7 +38,7 @@ ROWS = {
 @pytest.fixture(scope="module")
 def folder(tastes, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
-    recommender = tastes.for_export(k=3, available=[item_id(item) for item in range(11)])
+    recommender = tastes.for_export(**EXPORTED)
     tf.saved_model.save(recommender, str(folder), signatures=recommender.signatures())
     return folder
 
@@ -64,6 +66,16 @@ def test_a_row_gets_the_documented_outputs_alone_and_in_a_batch(reloaded, name):
             batched = together[field][row] if value.ndim == 1 else together[field][row, : value.shape[1]]
             compare = np.testing.assert_allclose if value.dtype.kind == "f" else np.testing.assert_array_equal
             compare(batched, value[0])
+
+
+@pytest.mark.parametrize("name", contract.SIGNATURES)
+def test_a_model_that_is_asked_once_answers_the_same_without_a_trace(tastes, reloaded, name):
+    once, values = tastes.for_export(**EXPORTED), {field: ROWS[field] for field in contract.SIGNATURES[name].inputs}
+    once.asked_once = True
+    answer = once.call(name, contract.request(name, **values))
+    assert differing_outputs(call(reloaded, name, **values), answer) == []
+    assert not once._traced
+    assert not tf.config.functions_run_eagerly()
 
 
 @pytest.mark.parametrize("name", contract.SIGNATURES)

@@ -1,0 +1,109 @@
+"""The ranker's signals and its lists, as a stage that an interrupted run takes up again."""
+
+import logging
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tdar_tf.cache import Stage
+from tdar_tf.config import Settings
+from tdar_tf.data.domain import Domain
+from tdar_tf.errors import InputError
+from tdar_tf.ranker import folds
+from tdar_tf.ranker.bought_with import basket_lists
+from tdar_tf.ranker.context import Context, Group, build_signals
+from tdar_tf.ranker.examples import joined, make_lists
+from tdar_tf.ranker.likes import Likes
+from tdar_tf.ranker.signal import Signal
+from tdar_tf.ranker.signals import GROUPS
+from tdar_tf.ranker.storage import load_arrays, load_signals, save_arrays, save_signals
+from tdar_tf.ranker.tables import Arrays
+from tdar_tf.recipes.trainer import Trainer
+
+logger = logging.getLogger(__name__)
+
+# What an item's dates or title mean shows only over several folds, unless each has very many rows.
+FEWEST_PERIODS, FEWEST_ITEM_FOLDS, MANY_ROWS = 6, 4, 2_000_000
+
+
+class Examples(NamedTuple):
+    """The `signals` of all rows, and `lists` by their use: "training", and perhaps "validation" and "baskets"."""
+
+    signals: list[Signal]
+    lists: dict[str, Arrays]
+    stage: Stage
+
+    def without(self, groups: Collection[str]) -> Examples:
+        kept = [place for place, signal in enumerate(self.signals) if signal.group not in groups]
+        lists = {use: each | {"signals": each["signals"].take(kept, axis=2)} for use, each in self.lists.items()}
+        return Examples([self.signals[place] for place in kept], lists, self.stage)
+
+
+def gather_examples(
+    likes: Likes, context: Context, settings: Settings, trainer: Trainer, source: Domain | None, with_baskets: bool
+) -> Examples:
+    groups = _groups(settings, trainer.extensions.signals, context)
+
+    def build(folder: Path) -> None:
+        logger.info("Building signals from %s rows: %s", f"{len(likes):,}", ", ".join(groups))
+        signals = build_signals(groups, likes, context)
+        names, rng = [signal.name for signal in signals], np.random.default_rng(trainer.seed)
+        save_signals(folder, signals)
+        lists = {}
+        if trainer.validation is not None:
+            fold, most = folds.held_out(likes, trainer.validation, context.repeats), settings.training.validation_users
+            lists["validation"] = make_lists(fold, signals, names, most, context.repeats, rng.spawn(1)[0])
+        del signals  # A large shop's tables are held once, not beside each fold's.
+        for use, made in (lists | _training_lists(likes, context, groups, names, settings, rng, with_baskets)).items():
+            save_arrays(folder / f"{use}.lists.npz", made)
+
+    read = settings.model_dump(include={"seed", "repeats", "text"}), settings.training.validation_users
+    own = settings.ranker.model_dump(include={"folds", "examples", "encoder"}), context.encoded is None, context.dated
+    given = [trainer.train, trainer.validation, source, trainer.extensions, list(groups), with_baskets]
+    stage = trainer.workspace.stage("signals", [given, read, own], build)
+    lists = {file.name.partition(".")[0]: load_arrays(file) for file in stage.folder.glob("*.lists.npz")}
+    return Examples(load_signals(stage.folder), lists, stage)
+
+
+def _groups(settings: Settings, own: Mapping[str, Group], context: Context) -> dict[str, Group]:
+    known, without = {**GROUPS, **own}, set(settings.ranker.without)
+    if unknown := without - (known.keys() - {"popularity"}):
+        others = ", ".join(name for name in known if name != "popularity")
+        raise InputError(f"ranker.without cannot hold {', '.join(sorted(unknown))}. It takes any of {others}.")
+    return {name: group for name, group in known.items() if name not in without and group.applies(context)}
+
+
+def _training_lists(
+    likes: Likes,
+    context: Context,
+    groups: Mapping[str, Group],
+    names: Sequence[str],
+    settings: Settings,
+    rng: np.random.Generator,
+    with_baskets: bool,
+) -> dict[str, Arrays]:
+    """From periods where dates count, else or where those give too few from random parts, and from new items."""
+    count, wanted = settings.ranker.folds, settings.ranker.examples
+    parts: list[Arrays] = []
+    baskets: dict[str, Arrays] = {}
+
+    def take(some: Iterable[folds.Fold], fewest: int) -> int:
+        fewest, found = min(fewest, 1 + MANY_ROWS // len(likes)), 0
+        for taken, fold in enumerate((each for each in some if each.known.popularity.any()), 1):
+            signals = build_signals(groups, fold.known, context)
+            if with_baskets and not parts and (hidden := basket_lists(likes, fold, signals, names)):
+                baskets["baskets"] = hidden
+            parts.append(lists := make_lists(fold, signals, names, 1 + wanted // (1 + fewest), context.repeats, rng))
+            found += int(np.count_nonzero(lists["labels"][fold.known.activity[lists["user"]] > 0]))
+            # One more fold would overshoot by more than is missing.
+            if found + found / taken / 2 >= wanted and taken >= fewest:
+                break
+        return found
+
+    if not context.dated or take(folds.periods(likes, count, context.repeats), FEWEST_PERIODS) < wanted / 4:
+        take(folds.random_parts(likes, count, context.described, context.repeats, rng), 1)
+    if not context.dated and folds.new_share(likes, context.described) > 0.01:
+        take(folds.new_items(likes, FEWEST_ITEM_FOLDS, context.described, rng), FEWEST_ITEM_FOLDS)
+    return {"training": joined(parts), **baskets}
