@@ -13,7 +13,7 @@ from tdar_tf.ranker.folds import Fold
 from tdar_tf.ranker.kinds import Reader
 from tdar_tf.ranker.matrices import Dense, Sparse, entries, entry_rows, in_parallel
 from tdar_tf.ranker.model import EMPTY, Ranker
-from tdar_tf.ranker.shortlist import Sizes, search_tables, shortlist
+from tdar_tf.ranker.shortlist import effort, search_tables, shortlist
 from tdar_tf.ranker.signal import Neighbours, Signal
 from tdar_tf.ranker.tables import Arrays, pack
 from tdar_tf.retrieval.index import ExactIndex
@@ -21,7 +21,6 @@ from tdar_tf.retrieval.query import FOR_PERSON, NO_ITEM, Query
 from tdar_tf.retrieval.tables import ragged
 
 BY_VECTOR, BY_NEIGHBOURS, AT_RANDOM, HIDDEN = 28, 36, 24, 8
-LINKS = 2048
 _USERS_AT_ONCE = 128
 _IDEAL = (1 / np.log2(np.arange(HEADLINE_CUTOFF) + 2)).cumsum()
 
@@ -42,7 +41,10 @@ def make_lists(
     tables = pack([_only_for(signal, users, fold.known.histories) for signal in signals])
     vectors, search = search_tables(signals, tables, np.array([[signal.prior for signal in signals]], np.float32))
     vectors[~fold.among, 0] = search["search/worth"][~fold.among, 0] = EMPTY
-    index, tensors = ExactIndex(vectors), {name: tf.constant(each) for name, each in (tables | search).items()}
+    index, tensors = (
+        ExactIndex(vectors),
+        {name: tf.constant(each) for name, each in (tables | search | effort(len(vectors))).items()},
+    )
     del tables
     built = {signal.name: place for place, signal in enumerate(signals)}
     places, present = [built.get(name, 0) for name in names], np.array([name in built for name in names], np.float32)
@@ -50,10 +52,10 @@ def make_lists(
     def lists_of(some: NDArray[np.int32], rng: np.random.Generator) -> Arrays:
         histories = fold.known.histories[some]
         reader = Reader(tensors, query_of(some, histories, repeats))
-        listed = shortlist(reader, index, Sizes(BY_VECTOR, BY_NEIGHBOURS, LINKS))
+        listed, reached = shortlist(reader, index, tf.constant(BY_VECTOR), tf.constant(BY_NEIGHBOURS))
         listed = np.pad(listed, [(0, 0), (0, BY_VECTOR + BY_NEIGHBOURS - listed.shape[1])], constant_values=NO_ITEM)
         items, labels, offsets = _candidates(fold, fold.hidden[some], None if repeats else histories, listed, rng)
-        read = reader.signals(tf.constant(items))
+        read = reader.signals(tf.constant(items), reader.among(reached, tf.constant(items)))
         read = tf.cast(tf.gather(read, places, axis=2) * present, tf.float16)
         return {"user": some, "items": items, "signals": read.numpy(), "labels": labels, "offsets": offsets}
 

@@ -1,6 +1,6 @@
 """The ways to read signals for a batch of queries and their candidates, for training, serving and explaining."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,12 +8,12 @@ import tensorflow as tf
 
 from tdar_tf.ranker.tables import BLOCK
 from tdar_tf.retrieval.query import Query
-from tdar_tf.retrieval.tables import ragged, row_ids, spans
+from tdar_tf.retrieval.tables import first_values, ragged, row_ids, spans
 
 type Tensors = Mapping[str, tf.Tensor]
 
 ORIGINS = ("history", "request", "user")
-SHARING_ITEMS, MARKS_A_CANDIDATE = 16, 64
+SHARING_ITEMS = 8
 
 
 class Asked(NamedTuple):
@@ -46,17 +46,9 @@ class Reached(NamedTuple):
     given: tf.Tensor
     ends: list[tf.Tensor]
 
-
-class Links(NamedTuple):
-    """Entries of a sparse table, `[N, n]`, with the `[N, 1]` asked rows that they belong to."""
-
-    owners: tf.Tensor
-    columns: tf.Tensor
-    weights: tf.Tensor
-    channels: tf.Tensor
-
-
-_LINKED = Links._fields[1:]
+    def linked(self) -> tf.Tensor:
+        """`[B, C, n]`, the signals of the given pairs."""
+        return tf.gather(self.signals, self.given)
 
 
 class Reader:
@@ -107,51 +99,31 @@ class Reader:
         """One int32 for each pair, which is why a batch must have few rows."""
         return tf.reshape(rows * self.item_count + items, [-1])
 
-    def reach(self, given: tf.Tensor, first: tf.Tensor, most: tf.Tensor) -> Reached:
-        """Follows the most telling links, and finds the `given` items `[B, C]` among what they reach.
+    def links(self, origin: str, bank: str) -> tuple[tf.Tensor, ...]:
+        """The asked rows' most telling links: each block's place in `asked.ids`, its columns, weights and channels.
 
-        Up to `SHARING_ITEMS` items of a history share `most` links, and each further one gets the same share.
+        Up to `SHARING_ITEMS` items of a history share the table's number of `links`, and each further one gets as many.
+        """
+        asked, blocks = self.asked(origin), None
+        if origin == "history" and "links" in self.tables:
+            sharing = tf.cast(tf.minimum(asked.counts[:, 0], SHARING_ITEMS), tf.int64)
+            blocks = self.tables["links"] // BLOCK // tf.gather(sharing, asked.rows)
+        return self.entries(bank, asked.ids, "channels", most=blocks)
+
+    def reach(self, given: tf.Tensor, first: tf.Tensor | None = None) -> Reached:
+        """Follows the links, and finds the `given` items `[B, C]` among what they reach.
+
         The distinct keys of `first` take the first places.
         """
-
-        def follow(origin: str, bank: str) -> Links:
-            asked, blocks = self.asked(origin), None
-            if origin == "history":
-                sharing = tf.cast(tf.minimum(asked.counts[:, 0], SHARING_ITEMS), tf.int64)
-                blocks = tf.cast(most // BLOCK, tf.int64) // tf.gather(sharing, asked.rows) + 1
-            owners, places = self.blocks(bank, asked.ids, blocks)
-            return Links(owners[:, None], *(tf.gather(self.tables[f"{bank}/{part}"], places) for part in _LINKED))
-
-        return self._add_up(follow, given, first)
-
-    def linked(self, items: tf.Tensor) -> tf.Tensor:
-        """The sparse signals `[B, C, n]` of these items, from all links."""
-        # Most links lead elsewhere. A small table of marks, which some items share, drops nearly all of those.
-        width = tf.minimum(MARKS_A_CANDIDATE * tf.shape(items)[1] + 1, self.item_count)
-        marked_cells = tf.reshape(tf.range(self.count)[:, None] * width + items % width, [-1, 1])
-        marks = tf.scatter_nd(marked_cells, tf.ones([tf.size(items)], tf.bool), [self.count * width])
-
-        def follow(origin: str, bank: str) -> Links:
-            asked = self.asked(origin)
-            owners, places = self.blocks(bank, asked.ids)
-            columns = tf.gather(self.tables[f"{bank}/columns"], places)
-            hits = tf.where(tf.gather(marks, tf.gather(asked.rows * width, owners)[:, None] + columns % width))
-            blocks, within = tf.unstack(hits, 2, axis=1)
-            cells = (tf.gather(places, blocks) * BLOCK + within)[:, None]
-            parts = (tf.gather(tf.reshape(self.tables[f"{bank}/{part}"], [-1]), cells) for part in _LINKED)
-            return Links(tf.gather(owners, blocks)[:, None], *parts)
-
-        reached = self._add_up(follow, items, tf.zeros([0], tf.int32))
-        return tf.gather(reached.signals, reached.given)
-
-    def _add_up(self, follow: Callable[[str, str], Links], given: tf.Tensor, first: tf.Tensor) -> Reached:
+        first = tf.zeros([0], tf.int32) if first is None else first
         keys, terms = [first, self.keys(tf.range(self.count)[:, None], given)], []
         for origin, bank in self.banks("neighbours").items():
-            links, pooling = follow(origin, bank), self.pooling(origin, bank)
-            keys.append(self.keys(tf.gather(self.asked(origin).rows, links.owners), links.columns))
-            channels, count = tf.cast(links.channels, tf.int32), pooling.shape[1]
-            shares = tf.gather(tf.reshape(pooling, [-1]), tf.cast(links.owners, tf.int32) * count + channels)
-            terms.append((tf.reshape(links.weights * shares, [-1]), tf.reshape(channels, [-1]), count))
+            owners, columns, weights, channels = self.links(origin, bank)
+            keys.append(self.keys(tf.gather(self.asked(origin).rows, owners)[:, None], columns))
+            channels, pooling = tf.cast(channels, tf.int32), self.pooling(origin, bank)
+            count = pooling.shape[1]
+            shares = tf.gather(tf.reshape(pooling, [-1]), tf.cast(owners, tf.int32)[:, None] * count + channels)
+            terms.append((tf.reshape(weights * shares, [-1]), tf.reshape(channels, [-1]), count))
         has_past = "user" in self.banks("neighbours")
         if has_past:
             sent = Asked.of(self.query.sent)
@@ -171,22 +143,29 @@ class Reader:
         signals = tf.concat([tf.zeros([size, 0]), *sums], 1)
         return Reached(distinct, signals, tf.reshape(parts[0], tf.shape(given)), ends[1:])
 
-    def blocks(self, bank: str, ids: tf.Tensor, most: tf.Tensor | None = None) -> tuple[tf.Tensor, tf.Tensor]:
-        """The blocks of these rows of a sparse table, or the first `most` of each: their places in `ids`, and in it."""
+    def among(self, reached: Reached, items: tf.Tensor) -> tf.Tensor:
+        """The sparse signals `[B, C, n]` of any `items`, without following the links again."""
+        count = tf.size(reached.keys)
+        _, places = tf.unique(tf.concat([reached.keys, self.keys(tf.range(self.count)[:, None], items)], 0))
+        places = tf.reshape(places[count:], tf.shape(items))
+        return tf.where(places[:, :, None] < count, tf.gather(reached.signals, tf.minimum(places, count - 1)), 0.0)
+
+    def entries(self, bank: str, ids: tf.Tensor, *parts: str, most: tf.Tensor | None = None) -> tuple[tf.Tensor, ...]:
+        """These rows of a sparse table, or the first `most` blocks of each.
+
+        It gives each block's place in `ids`, its columns, its weights and any other `parts`.
+        """
         starts = tf.gather(self.tables[f"{bank}/starts"], ids)
         lengths = tf.gather(self.tables[f"{bank}/starts"], ids + 1) - starts
         splits, places = spans(starts, lengths if most is None else tf.minimum(lengths, most))
-        return row_ids(ragged(places, splits)), places
-
-    def entries(self, bank: str, ids: tf.Tensor, *parts: str) -> tuple[tf.Tensor, ...]:
-        """These rows of a sparse table: each block's place in `ids`, its columns, its weights and any other `parts`."""
-        owners, places = self.blocks(bank, ids)
-        return owners, *(tf.gather(self.tables[f"{bank}/{part}"], places) for part in ("columns", "weights", *parts))
+        read = (tf.gather(self.tables[f"{bank}/{part}"], places) for part in ("columns", "weights", *parts))
+        return row_ids(ragged(places, splits)), *read
 
     def closest(self, items: tf.Tensor) -> tf.Tensor:
         """`[B, C, signals]` of that kind."""
-        asked, table, owners = self.asked("history"), self.tables["closest/items"], self.tables["closest/owners"]
-        counted = tf.cast(asked.places < self.tables["closest/newest"], tf.float32)
+        table, owners, newest = (self.tables[f"closest/{part}"] for part in ("items", "owners", "newest"))
+        asked = Asked.of(first_values(self.query.items, tf.cast(tf.reduce_max(newest), tf.int64)))
+        counted = tf.cast(asked.places < newest, tf.float32)
         by_signal = tf.gather(table, asked.ids)[:, None] * counted[:, :, None] * tf.transpose(owners)
         # One place more than the longest history has, whose zeros are the floor.
         length, (width, signals) = (
@@ -219,10 +198,11 @@ class Reader:
         pairs = tf.reshape(given, tf.shape(items)) * self.count + tf.range(self.count)[:, None]
         return tf.gather(tf.reshape(products, [-1, signals]), pairs) * scales[:, None]
 
-    def signals(self, items: tf.Tensor) -> tf.Tensor:
-        """`[B, C, signals]` in the order of the tables' columns."""
+    def signals(self, items: tf.Tensor, linked: tf.Tensor | None = None) -> tf.Tensor:
+        """`[B, C, signals]` in the order of the tables' columns. `linked` is the sparse part, if already known."""
+        linked = self.reach(items).linked() if linked is None else linked
         parts = [self.closest(items)] if "closest/items" in self.tables else []
-        parts += [tf.gather(self.tables["fact/values"], items), self.linked(items)]
+        parts += [tf.gather(self.tables["fact/values"], items), linked]
         parts += [self.overlaps(origin, bank, items) for origin, bank in self.banks("overlap").items()]
         for bank, vectors in self.vectors.items():
             by_signal = vectors[:, :, None] * self.tables[f"{bank}/owners"]

@@ -57,7 +57,7 @@ def _parts(reader: Reader, signals: Sequence[Signal], items: tf.Tensor, raw: tf.
     itself = tf.cast(theirs == asked.ids[:, None], tf.float32)[..., None]
     parts = itself * tf.gather(raw, asked.rows) * in_bank(signals, "neighbours/user").astype(np.float32)
     if bank := reader.banks("neighbours").get("history"):
-        owners, columns, weights, channels = reader.entries(bank, asked.ids, "channels")
+        owners, columns, weights, channels = reader.links("history", bank)
         weights = weights[..., None] * tf.one_hot(channels, in_bank(signals, bank).sum())
         hits = tf.cast(tf.gather(theirs, owners)[:, :, None] == columns[:, None], tf.float32)
         sums = tf.math.unsorted_segment_sum(tf.matmul(hits, weights), owners, tf.size(asked.ids))

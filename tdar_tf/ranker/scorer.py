@@ -1,8 +1,6 @@
 """The ranker's scorer: a shortlist, re-scored from its signals."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,18 +11,16 @@ from numpy.typing import NDArray
 from tdar_tf.ranker import reasons
 from tdar_tf.ranker.kinds import Reader, Tensors
 from tdar_tf.ranker.matrices import Dense
-from tdar_tf.ranker.shortlist import Sizes, search_tables, search_vectors, shortlist
-from tdar_tf.ranker.signal import MAX_HISTORY, Fact, Neighbours, Signal, Vectors
+from tdar_tf.ranker.shortlist import effort, search_tables, search_vectors, shortlist
+from tdar_tf.ranker.signal import MAX_HISTORY, Fact, Signal, Vectors
 from tdar_tf.ranker.storage import load_arrays, load_signals, save_arrays, save_signals
 from tdar_tf.ranker.tables import Arrays, in_order, pack
 from tdar_tf.retrieval.index import ExactIndex, Index, build_index, load_index
-from tdar_tf.retrieval.query import FOR_PERSON, Query, select
-from tdar_tf.retrieval.scorer import Dial, Scorer
+from tdar_tf.retrieval.query import Query, select
+from tdar_tf.retrieval.scorer import Scorer
 from tdar_tf.retrieval.tables import in_chunks, stored, take
 
 LIMIT = 8.0
-# A shortlist's sizes are these, and grow by `_GROWTH` for each item that is asked for.
-EXTRA_CANDIDATES, _GROWTH = Sizes(64, 48, 4096, 80), np.array(Sizes(1, 1, 8, 1), np.int32)
 PAIRS_AT_ONCE, ROWS_AT_ONCE, CHUNKS_AT_ONCE = 4096, 48, 4
 # A reason scores its item once for each item of the history.
 USUAL_HISTORY = 128
@@ -98,10 +94,7 @@ class RankerScorer(Scorer):
         self.signals: Callable[[], Sequence[Signal]] = lambda: signals
         self.index, self.max_history = index, int(learned["max_history"])
         self._learned = tuple(learned)
-        # Links are packed in the order of their priors, for which the learned slopes now stand.
-        slopes = iter(learned["search/neighbours"][FOR_PERSON])
-        packed = pack([replace(each, prior=next(slopes)) if isinstance(each, Neighbours) else each for each in signals])
-        packed |= learned
+        packed = pack(signals) | learned
         # Each array is let go once it is a variable, so that no more than one is held twice.
         self.tables = {name: stored(each := packed.pop(name), tf.as_dtype(each.dtype)) for name in list(packed)}
 
@@ -131,7 +124,7 @@ class RankerScorer(Scorer):
         vectors, learned = search_tables(signals, dense, np.stack([head.slopes for head in heads]))
         for name in Weights._fields:
             learned[f"weights/{name}"] = np.stack([getattr(head.weights, name) for head in heads])
-        learned |= {"max_history": np.array(MAX_HISTORY), "search/extra": np.array(EXTRA_CANDIDATES, np.int32)}
+        learned |= effort(len(vectors)) | {"max_history": np.array(MAX_HISTORY)}
         if telling_words is not None:
             learned["telling_words"] = telling_words
         return cls(signals, learned, ExactIndex(vectors))
@@ -151,15 +144,6 @@ class RankerScorer(Scorer):
         self.index = build_index(self.item_vectors(tf.range(self.item_count)), seed)
         return self
 
-    def dials(self) -> list[Dial]:
-        extra = self.tables["search/extra"]
-
-        def scale(sizes: NDArray[np.bool_], share: float) -> None:
-            extra.assign(np.where(sizes, np.multiply(EXTRA_CANDIDATES, share).astype(np.int32), extra))
-
-        links = np.array(Sizes._fields) == "links"
-        return [Dial(partial(scale, sizes), 2.0 ** np.arange(-4, 2.5, 0.5)) for sizes in (links, ~links)]
-
     def score(self, query: Query, items: tf.Tensor) -> tf.Tensor:
         def rescore(reader: Reader, rows: slice) -> list[tf.Tensor]:
             return [self._scores(reader, reader.signals(items[rows]))]
@@ -168,8 +152,8 @@ class RankerScorer(Scorer):
 
     def candidates(self, query: Query, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         def rescore(reader: Reader, _: slice) -> list[tf.Tensor]:
-            items = shortlist(reader, self.index, Sizes(*tf.unstack(count * _GROWTH + reader.tables["search/extra"])))
-            return [items, self._scores(reader, reader.signals(tf.maximum(items, 0)))]
+            items, reached = shortlist(reader, self.index, *tf.unstack(count + reader.tables["search/extra"]))
+            return [items, self._scores(reader, reader.signals(tf.maximum(items, 0), reached.linked()))]
 
         items, scores = self._in_chunks(rescore, query, count, [_ITEMS, _SCORES])
         return items, scores

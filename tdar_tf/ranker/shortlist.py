@@ -2,30 +2,29 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 from scipy import linalg
 
-from tdar_tf.ranker.kinds import Reader, marked, signed_log
+from tdar_tf.ranker.kinds import Reached, Reader, marked, signed_log
 from tdar_tf.ranker.matrices import Dense
 from tdar_tf.ranker.signal import Signal
 from tdar_tf.ranker.tables import Arrays, in_bank
-from tdar_tf.retrieval.index import Index
+from tdar_tf.retrieval.index import PARTITION_FROM, Index
 from tdar_tf.retrieval.query import NO_ITEM
 
 SEARCH_DIMENSIONS = 64
 _ITEMS_FOR_AXES = 8192
 
 
-class Sizes(NamedTuple):
-    """How many items come `by_vector` and `by_neighbours`, how many `links` are followed, and how many are `kept`."""
+def effort(item_count: int) -> Arrays:
+    """How many links a short history follows, and how many more candidates than were asked for come by each way.
 
-    by_vector: Any
-    by_neighbours: Any
-    links: Any
-    kept: Any = None
+    A large catalogue gives up about 1% of the quality, and ranks twice as fast.
+    """
+    links, *extra = (3072, 64, 48) if item_count < PARTITION_FROM else (1024, 16, 24)
+    return {"links": np.array(links), "search/extra": np.array(extra, np.int32)}
 
 
 def search_tables(signals: Sequence[Signal], tables: Arrays, weights: Dense) -> tuple[Dense, Arrays]:
@@ -64,17 +63,16 @@ def search_vectors(reader: Reader) -> tf.Tensor:
     return constant + tf.matmul(tf.concat(list(reader.vectors.values()), 1) * weights, reader.tables["search/axes"])
 
 
-def shortlist(reader: Reader, index: Index, sizes: Sizes) -> tf.Tensor:
-    """Distinct items `[B, C]`, with `NO_ITEM` in empty places.
+def shortlist(reader: Reader, index: Index, by_vector: tf.Tensor, by_links: tf.Tensor) -> tuple[tf.Tensor, Reached]:
+    """Distinct items `[B, C]`, with `NO_ITEM` in empty places, and all that was reached, with them as `given`.
 
     A history's own items are left out, unless its row allows repeats.
     """
     query, tables, history = reader.query, reader.tables, reader.asked("history")
-    vectors = search_vectors(reader)
-    found, _ = index.search(vectors, sizes.by_vector)
+    found, _ = index.search(search_vectors(reader), by_vector)
     hidden = tf.gather(reader.keys(history.rows, history.ids), marked(~tf.gather(query.repeats, history.rows)))
     # An empty place repeats the row's first item, so that it brings no pair of its own.
-    reached = reader.reach(tf.where(found >= 0, found, tf.maximum(found[:, :1], 0)), hidden, sizes.links)
+    reached = reader.reach(tf.where(found >= 0, found, tf.maximum(found[:, :1], 0)), hidden)
     rows, items = reached.keys // reader.item_count, reached.keys % reader.item_count
     purposes = tf.gather(query.purpose, rows)
     count, pairs = tables["search/worth"].shape[1], tf.range(tf.size(items))
@@ -87,21 +85,13 @@ def shortlist(reader: Reader, index: Index, sizes: Sizes) -> tf.Tensor:
     def at(values: tf.Tensor, places: tf.Tensor, empty: float) -> tf.Tensor:
         return tf.gather(tf.concat([[empty], values], 0), places + 1)
 
-    others = [tf.fill([reader.count, sizes.by_neighbours], -1)]
+    others = [tf.fill([reader.count, by_links], -1)]
     for start, end in pairwise(reached.ends):
         splits = start + tf.searchsorted(rows[start:end], tf.range(reader.count + 1))
         places = splits[:-1, None] + tf.range(tf.maximum(tf.reduce_max(splits[1:] - splits[:-1]), 0))
         others.append(tf.where(places < splits[1:, None], places, -1))
     places = tf.concat(others, 1)
-    nominated = _best(places, at(worth + linked, places, tf.float32.min), sizes.by_neighbours)
+    best = tf.math.top_k(at(worth + linked, places, tf.float32.min), by_links).indices
     searched = tf.where((found >= 0) & (reached.given >= tf.size(hidden)), reached.given, -1)
-    places = tf.concat([searched, nominated], 1)
-    listed = at(items, places, NO_ITEM)
-    if sizes.kept is None:
-        return listed
-    merit = tf.linalg.matvec(index.vectors(tf.maximum(listed, 0)), vectors) + at(linked, places, tf.float32.min)
-    return _best(listed, merit, tf.minimum(sizes.kept, tf.shape(listed)[1]))
-
-
-def _best(values: tf.Tensor, merit: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-    return tf.gather(values, tf.math.top_k(merit, count).indices, batch_dims=1)
+    places = tf.concat([searched, tf.gather(places, best, batch_dims=1)], 1)
+    return at(items, places, NO_ITEM), reached._replace(given=tf.maximum(places, 0))

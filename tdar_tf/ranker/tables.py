@@ -17,7 +17,7 @@ type Arrays = dict[str, NDArray[Any]]
 # TensorFlow gathers this many neighbours in about the time that it takes for one.
 BLOCK = 8
 # A neighbour is as telling as its signal's prior, or as this.
-_LEAST_STRESS = 0.01
+_LEAST_STRESS = 0.2
 _ENTRIES_AT_ONCE = 2**20
 
 

@@ -5,9 +5,8 @@ from numpy.typing import NDArray
 
 from tdar_tf.retrieval.index import Index, PartitionedIndex
 from tdar_tf.retrieval.recommender import Recommender
-from tdar_tf.retrieval.scorer import Dial
 
-# Each dial may lose the rest. Other users than those tuned on get a little less.
+# Other users than those tuned on get a little less.
 TUNING_RECALL = 0.99
 TUNING_USERS = 500
 LIST_LENGTH = 10
@@ -16,20 +15,16 @@ CHECKED_PAIRS, FEWEST_CHECKED = 2**22, 40
 
 
 def calibrate(recommender: Recommender, index: Index, seed: int = 0) -> None:
-    """Lowers the scorer's dials, and then the probes of its index, as far as leaves its lists nearly unchanged."""
+    """Lowers the probes of the scorer's index as far as leaves the lists nearly unchanged."""
     if not isinstance(index, PartitionedIndex):
         return
-    users, probes = _users(recommender, seed)[0], np.unique(np.geomspace(1, index.block_count, 32).round()).astype(int)
-    dials = [*recommender.scorer.dials(), Dial(index.probes.assign, probes.tolist())]
-    for choose, choices in dials:
-        choose(choices[-1])
+    users, _ = _users(recommender, seed)
+    index.probes.assign(index.block_count)
     best, _ = recommender.top_items(users, LIST_LENGTH)
-    for choose, choices in dials:
-        for choice in choices:
-            choose(choice)
-            if _recall(found := recommender.top_items(users, LIST_LENGTH)[0], best) >= TUNING_RECALL:
-                break
-        best = found
+    for probes in np.unique(np.geomspace(1, index.block_count, 32).round()):
+        index.probes.assign(int(probes))
+        if _recall(recommender.top_items(users, LIST_LENGTH)[0], best) >= TUNING_RECALL:
+            return
 
 
 def measure_recall(recommender: Recommender, index: Index, seed: int = 0) -> float | None:

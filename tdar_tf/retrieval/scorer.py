@@ -1,19 +1,9 @@
 """The seam between a model and the Recommender."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
-
 import tensorflow as tf
 
 from tdar_tf.retrieval.contract import MAX_HISTORY
 from tdar_tf.retrieval.query import Query
-
-
-class Dial(NamedTuple):
-    """`choose` takes one of the `choices`, which go from the quickest to the most thorough."""
-
-    choose: Callable[[Any], object]
-    choices: Any
 
 
 class Scorer(tf.Module):
@@ -45,10 +35,6 @@ class Scorer(tf.Module):
         """
         items = tf.tile(tf.range(self.item_count)[None], [tf.shape(query.user)[0], 1])
         return items, self.score(query, items)
-
-    def dials(self) -> list[Dial]:
-        """The ways in which `candidates` can trade recall for time on a large catalogue."""
-        return []
 
     def user_vectors(self, query: Query) -> tf.Tensor:
         """`[B, D]`, whose inner product with `item_vectors` retrieves candidates."""

@@ -50,7 +50,8 @@ def load_format_1(folder: Path) -> RankerScorer:
     learned |= {
         "search/axes": learned["search/axes"][0],
         "search/worth": np.zeros((count, BOUGHT_WITH + 1), np.float32),
-        "search/extra": np.array((*extra, _ALL, _ALL), np.int32),
+        "search/extra": np.array(extra, np.int32),
+        "links": np.array(_ALL),
         "telling_words": _telling_words(tables),
         "max_history": np.array(_MAX_HISTORY),
     }

@@ -114,7 +114,7 @@ def test_training_and_serving_use_one_shortlist(shop):
     shapes = (1, count), (1, count), (count, 1), (count, 0), (1, 0), (0, 1)
     priors = np.array([signal.prior for signal in signals], np.float32)
     scorer = RankerScorer.of(signals, Head.linear(priors, Weights(*(np.zeros(each, np.float32) for each in shapes))))
-    scorer.tables["search/extra"].assign([examples.BY_VECTOR - 1, examples.BY_NEIGHBOURS - 1, examples.LINKS - 8, 99])
+    scorer.tables["search/extra"].assign([examples.BY_VECTOR - 1, examples.BY_NEIGHBOURS - 1])
     served, _ = scorer.candidates(
         examples.query_of(lists["user"], fold.known.histories[lists["user"]], False), tf.constant(1)
     )

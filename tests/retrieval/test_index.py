@@ -10,7 +10,7 @@ from tdar_tf.retrieval.embedding import EmbeddingScorer
 from tdar_tf.retrieval.index import ExactIndex, PartitionedIndex, build_index, load_index
 from tdar_tf.retrieval.partition import partition
 from tdar_tf.retrieval.recommender import Recommender
-from tdar_tf.retrieval.scorer import Dial, Scorer
+from tdar_tf.retrieval.scorer import Scorer
 from tests.retrieval.shops import catalogue_of
 
 RANDOM = np.random.default_rng(0)
@@ -101,24 +101,6 @@ def test_the_reported_recall_has_no_say_in_the_tuning(partitioned):
     index, unlucky = PartitionedIndex(ITEMS, partitioned.items.numpy()), Unlucky()
     calibrate(unlucky, index)
     assert measure_recall(unlucky, index) == 0.5
-
-
-def test_a_scorer_gets_the_least_effort_that_keeps_its_lists(partitioned):
-    class Lazy:
-        """With each step of effort, one more of its ten items is right."""
-
-        catalogue = catalogue_of(np.eye(20, dtype=bool))
-
-        def dials(self):
-            return [Dial(lambda effort: setattr(self, "effort", effort), range(7, 14))]
-
-        def top_items(self, users, k):
-            return np.tile(np.arange(k) + k * (np.arange(k) >= self.effort), (len(users), 1)), None
-
-    lazy = Lazy()
-    lazy.scorer = lazy
-    calibrate(lazy, PartitionedIndex(ITEMS, partitioned.items.numpy()))
-    assert lazy.effort == 10
 
 
 def test_vectors_with_no_structure_stay_exact(monkeypatch):
