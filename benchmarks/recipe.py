@@ -13,11 +13,13 @@ from benchmarks import shops
 from benchmarks.retrieval import exact_searches
 from benchmarks.serving import measure
 from benchmarks.table import Row, best_time, timed
+from tdar_tf.data.storage import load_domain
+from tdar_tf.evaluation.evaluate import Question
 from tdar_tf.retrieval.contract import MAX_BATCH, MAX_K, MAX_LIST, join_ids, request
 from tdar_tf.runs.run import Run
 
 USERS, ITEMS, ROWS, LATER_ROWS = 40_000, 100_000, 500_000, 5000
-REQUESTS = 8000
+REQUESTS, CHECKED = 8000, 1000
 
 
 def rows(data: Path | None) -> Iterator[Row]:
@@ -28,6 +30,7 @@ def rows(data: Path | None) -> Iterator[Row]:
         version = run.export(Path(scratch, "model"))
         label = f"{ITEMS:,} items, recall@10 {run.metrics['index_recall']:.3f}"
         yield from many_users(run, version, label)
+        yield lost_to_the_shortlist(run)
         yield from measure(version, label, REQUESTS, (2, 5))
         yield from other_requests(run)
         work = f"`evaluate --on` {LATER_ROWS:,} rows"
@@ -43,6 +46,19 @@ def many_users(run: Run, version: Path, label: str) -> Iterator[Row]:
     seen = sparse.csr_matrix(catalogue.liked()[catalogue.user_ids.search_sorted(users["user_id"]).to_numpy()])
     for name, seconds in exact_searches(users["vector"].to_numpy(), run.item_vectors()["vector"].to_numpy(), seen):
         yield Row(f"top-10 for {len(users):,} users; {label}", ours, name, seconds, "s", 2)
+
+
+def lost_to_the_shortlist(run: Run) -> Row:
+    """On the test rows, against the ranker's own scoring of every item."""
+    model = run.evaluated
+    question = Question.of(
+        model.catalogue.liked(), load_domain(run.folder / "held_out" / "test"), None, [10], CHECKED, 0
+    )
+    everything = np.arange(model.scorer.item_count, dtype=np.int32)
+    lists = (model.top_items(question.users, 10, only=only)[0] for only in (None, everything))
+    ours, whole = (question.mark(each).metrics["ndcg@10"] for each in lists)
+    work = f"NDCG@10 lost to the shortlist, for {CHECKED:,} users ({ours:.4f} against {whole:.4f})"
+    return Row(work, 100 * (1 - ours / whole), None, None, "%", 2)
 
 
 def other_requests(run: Run) -> Iterator[Row]:

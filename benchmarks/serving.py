@@ -8,6 +8,7 @@ import itertools
 import json
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -93,7 +94,9 @@ def measure(
 
 @contextmanager
 def _server(base: Path) -> Iterator[tuple[int, grpc.UnaryUnaryMultiCallable, str]]:
-    command = [sys.executable, "-m", "tdar_tf.cli", "serve", str(base), "--port=0", "--rest-api-port=0"]
+    with socket.create_server(("127.0.0.1", 0)) as free:  # A REST port of 0 would turn REST off.
+        rest_port = free.getsockname()[1]
+    command = [sys.executable, "-m", "tdar_tf.cli", "serve", str(base), "--port=0", f"--rest-api-port={rest_port}"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             address, rest_address = re.findall(r"127\.0\.0\.1:\d+", process.stdout.readline())
