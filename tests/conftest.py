@@ -1,6 +1,7 @@
 """Fixtures for every test: a cache of their own, and one small trained run."""
 
 import os
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 import tdar_tf as tdar
+from tdar_tf import presets
 from tdar_tf.cli import app
 
 
@@ -76,6 +78,17 @@ def review_files(tmp_path_factory):
 def tiny_config():
     """Small sizes and few epochs, for the default recipe."""
     return Path(__file__).with_name("tiny.yaml")
+
+
+@pytest.fixture
+def small_default(tiny_config, tmp_path_factory, monkeypatch):
+    """Makes the default preset a small one, so that examples run as they are written."""
+    folder = tmp_path_factory.mktemp("presets")
+    shutil.copytree(presets.PRESETS, folder, dirs_exist_ok=True)
+    presets.write_settings(
+        presets.load_settings(tiny_config, {"refit": False, "control": False}), folder / "default.yaml"
+    )
+    monkeypatch.setattr(presets, "PRESETS", folder)
 
 
 @pytest.fixture(scope="session")
