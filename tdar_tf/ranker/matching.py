@@ -42,25 +42,21 @@ class Loan:
     Attributes:
         words: the target's vocabulary.
         by_title: the matches, if both domains have titles. Otherwise they depend on the reviews that a fold may see.
-        calibration: the slope and the offset that turn a match's odds into its confidence.
         twinned: the share of the items that have a sure twin.
     """
 
     source: Source
     words: pl.Series
     by_title: Matches | None
-    calibration: tuple[float, float] = (1.0, 0.0)
     twinned: float = 0.0
 
     @classmethod
     def of(cls, source: Source, words: pl.Series, titles: pl.Series, counts: Sparse, likes: Dense) -> Loan:
         """`counts` is items by `words`, and `likes` each item's number of them."""
-        titled = (titles != "").any() and source.titles.nnz
-        loan = cls(source, words, match_titles(titles, source) if titled else None)
-        matches = loan.matches(counts)
-        slope, offset = _calibrate(matches, loan.popularity, likes)
-        twinned = np.mean(special.expit(slope * matches.odds[:, 0] + offset) > SURE)
-        return replace(loan, calibration=(slope, offset), twinned=float(twinned))
+        loan = cls(source, words, None)
+        if (titles != "").any() and source.titles.nnz:
+            loan = replace(loan, by_title=_calibrated(match_titles(titles, source), loan.popularity, likes))
+        return replace(loan, twinned=float(np.mean(loan.twins(counts).max(axis=1).toarray() > SURE)))
 
     @cached_property
     def popularity(self) -> Dense:
@@ -72,22 +68,42 @@ class Loan:
         weighted = with_data(counts, (1 + np.log(counts.data)) * self.source.word_weights[counts.indices])
         return unit_rows(top_per_row(weighted, MAX_WORDS))
 
-    def matches(self, counts: Sparse) -> Matches:
-        """By all its words, an item is never very near its twin, so the lead over the other candidates counts."""
-        if self.by_title is not None:
-            return self.by_title
-        items, cosines = _nearest(self.read(counts), self.source.texts)
-        closest = np.zeros(len(self.popularity), np.float32)
-        np.maximum.at(closest, items.ravel(), cosines.ravel())
-        lead = np.log((cosines + 1e-3) / (cosines[:, 1:].mean(axis=1, keepdims=True) + 0.02))
-        return Matches(items, (4 * lead + 2 * (cosines >= closest[items]) - 3.4).astype(np.float32))
-
     def twins(self, counts: Sparse) -> Sparse:
         """Confidences, the target's items by the source's."""
-        (items, odds), (slope, offset) = self.matches(counts), self.calibration
-        confidence = special.expit(slope * odds + offset)
+        items, odds = self.by_title or match_words(self.read(counts), self.source.texts, self.popularity)
+        confidence = special.expit(odds)
         rows, places = np.nonzero(confidence > 0.05)
         return entries(rows, items[rows, places], confidence[rows, places], (len(items), len(self.popularity)))
+
+
+def match_words(ours: Sparse, theirs: Sparse, popularity: Dense) -> Matches:
+    """By all its words, an item is never very near its twin, so the candidates compete with each other and with none.
+
+    The weights are those of a logistic regression on film reviews whose true twins are known.
+    """
+    items, cosines, squares = _nearest(ours, theirs)
+    closest, appeal = np.zeros(len(popularity), np.float32), np.log(popularity + 0.5)
+    np.maximum.at(closest, items.ravel(), cosines.ravel())
+    lead = np.log((cosines + 1e-3) / (cosines[:, 1:].mean(axis=1, keepdims=True) + 0.02))
+    unrivalled = np.log((cosines + 1e-3) / (closest[items] + 1e-3))
+    # Two short texts may share one rare word by chance, but hardly several. Two long ones always do.
+    shared_words = np.log((cosines**2 + 1e-9) / (squares + 1e-9))
+    likely = appeal[items] - np.average(appeal, weights=popularity)
+    lengths = np.diff(ours.indptr)
+    long = np.log((lengths[:, None] + 1) / 50)
+    evidence = (4.3 + 0.4 * long) * lead + (1.9 - 0.9 * long) * shared_words + 2.4 * unrivalled + 0.75 * likely - 4.2
+    chances = np.exp(evidence + _overlap(special.logsumexp(evidence, axis=1), lengths))
+    rivals = 1 + np.maximum(chances.sum(axis=1, keepdims=True) - chances, 0)
+    return Matches(items, np.log(chances / rivals).astype(np.float32))
+
+
+def _overlap(evidence: NDArray[np.float64], lengths: NDArray[np.integer]) -> float:
+    """The log odds that an item has a twin at all, by EM on the items with the most words, whose evidence is clear."""
+    clear, odds = evidence[lengths >= np.quantile(lengths, 0.8)], 0.0
+    for _ in range(20):
+        odds = float(special.logit((special.expit(clear + odds).sum() + 1) / (len(clear) + 2)))
+    # Those items are the better known, and so a little likelier to have one.
+    return float(np.clip(odds - 0.5, -4, 3))
 
 
 def match_titles(titles: pl.Series, source: Source) -> Matches:
@@ -100,27 +116,32 @@ def match_titles(titles: pl.Series, source: Source) -> Matches:
     # A word that one side uses far more than the other, such as "Xbox", is that side's way of writing titles.
     expected = (holders / sizes)[::-1] * sizes
     weights = diagonal(rarity * np.minimum(1.5 * (holders + 3) / (expected + 0.01), 1).min(axis=0))
-    items, cosines = _nearest(*(unit_rows(side @ weights) for side in sides))
+    items, cosines, _ = _nearest(*(unit_rows(side @ weights) for side in sides))
     return Matches(items, 16 * (cosines - 0.84) - 24 * (cosines[:, :1] - cosines))
 
 
-def _nearest(ours: Sparse, theirs: Sparse) -> tuple[NDArray[np.int32], Dense]:
-    """Best first, at a cost that follows the number of our rows. An empty place has item 0 and a cosine of 0."""
+def _nearest(ours: Sparse, theirs: Sparse) -> tuple[NDArray[np.int32], Dense, Dense]:
+    """The candidates, best first, with their cosines and the sums of the squares of those cosines' terms.
+
+    The cost follows the number of our rows. An empty place has item 0 and a cosine of 0.
+    """
     seeking = top_per_row(ours, SEEKING_WORDS)
     sought = np.bincount(seeking.indices, minlength=ours.shape[1]) > 0
     holders = top_per_row((diagonal(sought) @ theirs.T).tocsr(), HOLDERS)
     found = top_of_product(seeking, holders, CANDIDATES, diagonal=True)
     rows = entry_rows(found)
     parts = np.array_split(np.arange(found.nnz), 1 + found.nnz // 20_000)
-    exact = np.concatenate([(ours[rows[some]] * theirs[found.indices[some]]).sum(axis=1) for some in parts])
+    terms = (ours[rows[some]] * theirs[found.indices[some]] for some in parts)
+    exact, squared = np.hstack([[each.sum(axis=1), each.power(2).sum(axis=1)] for each in terms])
     order, places = np.lexsort((-exact, rows)), np.arange(found.nnz) - found.indptr[rows]
-    items, cosines = (np.zeros((ours.shape[0], CANDIDATES), kind) for kind in (np.int32, np.float32))
-    items[rows, places], cosines[rows, places] = found.indices[order], exact[order]
-    return items, cosines
+    items, cosines, squares = (np.zeros((ours.shape[0], CANDIDATES), kind) for kind in (np.int32, "f4", "f4"))
+    for table, values in ((items, found.indices), (cosines, exact), (squares, squared)):
+        table[rows, places] = values[order]
+    return items, cosines, squares
 
 
-def _calibrate(matches: Matches, source_popularity: Dense, likes: Dense) -> tuple[float, float]:
-    """Learns which matches to trust: a true twin's popularity predicts the item's likes, and a false one's does not.
+def _calibrated(matches: Matches, source_popularity: Dense, likes: Dense) -> Matches:
+    """Learns which titles to trust: a true twin's popularity predicts the item's likes, and a false one's does not.
 
     The likes are a mixture of two geometric laws. Where popularity does not carry over, the prior stands.
     """
@@ -137,4 +158,4 @@ def _calibrate(matches: Matches, source_popularity: Dense, likes: Dense) -> tupl
 
     start, bounds = [1, 0, 0.3, np.log(likes.mean() + 1e-6)], [(0.7, 2), (-2, 2), (0, 1.5), (-20, 20)]
     slope, offset, *_ = optimize.minimize(surprise, start, bounds=bounds).x
-    return float(slope), float(offset)
+    return Matches(matches.items, float(slope) * matches.odds + float(offset))

@@ -60,6 +60,20 @@ def test_reviews_alone_find_twins_and_ids_never_matter(tmp_path):
     assert found.diagonal().max() < SURE
 
 
+@pytest.mark.parametrize("shared", [0, COUNT // 4])
+def test_rare_words_that_meet_by_chance_make_no_twins(shared, tmp_path):
+    def shop(seed):
+        def text(rng, item):
+            chance = " ".join(f"rare{word}" for word in rng.integers(6000, size=8))
+            return f"{review(rng, item if item < shared else item + seed * COUNT)} {chance}"
+
+        return domain(sales(seed, text))
+
+    found = confidences(shop(0), shop(1), tmp_path)
+    assert (found.diagonal()[:shared] > SURE).all()
+    assert (found[shared:].max(axis=1) > SURE).mean() < 0.1
+
+
 def test_a_second_target_redoes_none_of_the_sources_work(tmp_path, monkeypatch):
     learned, learn = [], Source.learn
     monkeypatch.setattr(Source, "learn", lambda *given: learned.append(given) or learn(*given))
