@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 ACTIVITY_HALF_LIFE = 90
 # A user's best items stand for the whole catalogue in the softmax.
-RIVALS = 50
+RIVALS = 16
 
 
 def best_users(recommender: Recommender, items: NDArray[np.int32], count: int) -> pl.DataFrame:
