@@ -1,5 +1,6 @@
 """The fits of one run: selection on validation rows, the control without the source, and the refit on all rows."""
 
+import gc
 import logging
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -16,30 +17,41 @@ from tdar_tf.text.vocabulary import overlap_warnings
 logger = logging.getLogger(__name__)
 
 
-class Fits(NamedTuple):
-    """Only `refitted` has seen a held-out row."""
+class Selection(NamedTuple):
+    """Neither model has seen a held-out row."""
 
     selected: Fitted
     control: Fitted | None
-    refitted: Fitted | None
 
 
-def fit_all(inputs: Inputs, settings: Settings, extensions: Extensions, workspace: Workspace) -> Fits:
-    def fit_as(
-        label: str, train: Domain, validation: Domain | None, source: Domain | None, choices: dict[str, Any] | None
-    ) -> Fitted:
-        labelled = replace(workspace, logs=workspace.logs and workspace.logs / label)
-        return fit(settings, train, validation, source, labelled, replace(extensions, label=label), choices)
+class Fitter(NamedTuple):
+    inputs: Inputs
+    settings: Settings
+    extensions: Extensions
+    workspace: Workspace
 
-    split, source = inputs.split, inputs.source
-    logger.info("Selecting a model on the validation rows")
-    selected = fit_as("selection", split.train, split.validation, source, None)
-    for warning in overlap_warnings(split.train, source, selected.words):
-        logger.warning(warning)
-    control = refitted = None
-    if settings.control and source is not None:
-        control = selected.control or fit_as("control", split.train, split.validation, None, None)
-    if settings.refit:
+    def select(self) -> Selection:
+        (train, validation, *_), source = self.inputs.split, self.inputs.source
+        logger.info("Selecting a model on the validation rows")
+        selected = self._fit("selection", train, validation, source, None)
+        for warning in overlap_warnings(train, source, selected.words):
+            logger.warning(warning)
+        if not self.settings.control or source is None:
+            return Selection(selected, None)
+        return Selection(selected, selected.control or self._fit("control", train, validation, None, None))
+
+    def refit(self, choices: dict[str, Any]) -> Fitted:
+        gc.collect()  # The selected model's graphs hold its tables in cycles.
         logger.info("Refitting on all rows")
-        refitted = fit_as("refit", inputs.target, None, source, selected.choices)
-    return Fits(selected, control, refitted)
+        return self._fit("refit", self.inputs.target, None, self.inputs.source, choices)
+
+    def _fit(
+        self,
+        label: str,
+        train: Domain,
+        validation: Domain | None,
+        source: Domain | None,
+        choices: dict[str, Any] | None,
+    ) -> Fitted:
+        workspace = replace(self.workspace, logs=self.workspace.logs and self.workspace.logs / label)
+        return fit(self.settings, train, validation, source, workspace, replace(self.extensions, label=label), choices)

@@ -5,7 +5,7 @@ import logging
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
@@ -13,7 +13,7 @@ from tdar_tf.data.storage import save_domain
 from tdar_tf.evaluation.evaluate import Question
 from tdar_tf.evaluation.metrics import CUTOFFS, HEADLINE, HEADLINE_CUTOFF
 from tdar_tf.evaluation.report.breakdowns import sample_users
-from tdar_tf.evaluation.report.page import Section, Table
+from tdar_tf.evaluation.report.page import Sample, Section, Table
 from tdar_tf.evaluation.report.results import Report, before_and_after, write_report
 from tdar_tf.evaluation.rules import Sales, sales_rows
 from tdar_tf.presets import write_settings
@@ -23,7 +23,7 @@ from tdar_tf.retrieval.index import PartitionedIndex
 from tdar_tf.retrieval.recency import choose_half_life
 from tdar_tf.retrieval.recommender import Recommender
 from tdar_tf.runs.figures import AGAINST_CONTROL, Standing, method_lines, repeat_lines, scores
-from tdar_tf.runs.fits import Fits
+from tdar_tf.runs.fits import Selection
 from tdar_tf.runs.inputs import Inputs
 from tdar_tf.runs.models import save_model
 from tdar_tf.runs.nights import Night, carry_over, over_the_nights
@@ -37,26 +37,47 @@ SHORT_CUTOFFS = [k for k in CUTOFFS if k <= HEADLINE_CUTOFF]
 TWINS_SHOWN = 20
 
 
-def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fits: Fits) -> None:
-    """Fills `draft`, which is to replace whatever run is in `out`."""
-    split, selected = inputs.split, fits.selected
-    write_settings(settings, draft / "config.yaml")
+class Measured(NamedTuple):
+    """What is known of the evaluated model once it is stored. `selected` has lost its scorer."""
+
+    selected: Fitted
+    has_control: bool
+    standing: Standing
+    samples: list[Sample]
+    half_life: float | None
+    recall: float | None
+
+
+def measure(draft: Path, inputs: Inputs, settings: Settings, selection: Selection) -> Measured:
+    """Stores the selected model and the held-out rows in `draft`, and asks it about the test rows."""
+    split, selected = inputs.split, selection.selected
     save_domain(split.validation, draft / "held_out" / "validation")
     save_domain(split.test, draft / "held_out" / "test")
     half_life = choose_half_life(split.train, split.validation)
-    served = evaluated = _save(selected, split.train, settings, half_life, draft / "models" / "evaluated")
-    if fits.refitted:
-        served = _save(fits.refitted, inputs.target, settings, half_life, draft / "models" / "served")
-    recall = measure_recall(served, served.scorer.index, settings.seed)
+    evaluated = _save(selected, split.train, settings, half_life, draft / "models" / "evaluated")
+    recall = None if settings.refit else measure_recall(evaluated, evaluated.scorer.index, settings.seed)
 
     logger.info("Measuring the model and the simple rules on the test rows")
-    standing = _standing(evaluated, inputs, settings, fits)
+    standing = _standing(evaluated, inputs, settings, selection)
+    samples, findings = sample_users(evaluated.catalogue, standing.own), replace(selected, scorer=None, control=None)
+    return Measured(findings, selection.control is not None, standing, samples, half_life, recall)
+
+
+def write_results(
+    draft: Path, out: Path, inputs: Inputs, settings: Settings, measured: Measured, refitted: Fitted | None
+) -> None:
+    """Completes `draft`, which is to replace whatever run is in `out`."""
+    selected, has_control, standing, samples, half_life, recall = measured
+    write_settings(settings, draft / "config.yaml")
+    if refitted:
+        served = _save(refitted, inputs.target, settings, half_life, draft / "models" / "served")
+        recall = measure_recall(served, served.scorer.index, settings.seed)
     *_, control = standing.models.values()  # A model that left the source out is its own control.
     metrics = {
         **standing.figures(),
-        "without_source": scores(control) if fits.control else None,
+        "without_source": scores(control) if has_control else None,
         "recipe": settings.recipe,
-        "split": split.method,
+        "split": inputs.split.method,
         "vectors": Path(settings.text.vectors).name,
         "max_words": settings.text.max_words,
         "source_given": inputs.source is not None,
@@ -69,7 +90,7 @@ def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fi
         "choices": selected.choices,
         "data": {domain: summary.model_dump() for domain, summary in inputs.summaries.items()},
     }
-    notes, method = _notes(inputs, settings, fits), [*method_lines(metrics), *_serving_lines(metrics)]
+    notes, method = _notes(inputs, settings, measured), [*method_lines(metrics), *_serving_lines(metrics)]
     metrics["summary"] = [*standing.lines("test users", AGAINST_CONTROL), *notes, *method]
     (draft / "metrics.json").write_text(json.dumps(metrics, indent=1) + "\n")
 
@@ -81,7 +102,7 @@ def write_results(draft: Path, out: Path, inputs: Inputs, settings: Settings, fi
         facts={**described, "Method": " ".join(method)},
         curves=selected.curves,
         alignment=before_and_after(selected.before, selected.after),
-        samples=sample_users(evaluated.catalogue, standing.own),
+        samples=samples,
         sections=[over_the_nights([*carry_over(out, draft), Night.of(metrics, time.time())]), *_insides(selected)],
         findings=[*standing.findings(AGAINST_CONTROL), *notes],
         p_values=False,
@@ -106,24 +127,24 @@ def _indexed(fitted: Fitted, rows: Domain, settings: Settings, half_life: float 
     return recommender
 
 
-def _standing(evaluated: Recommender, inputs: Inputs, settings: Settings, fits: Fits) -> Standing:
-    train, validation, test, _ = inputs.split
+def _standing(evaluated: Recommender, inputs: Inputs, settings: Settings, selection: Selection) -> Standing:
+    (train, validation, test, _), (selected, control) = inputs.split, selection
     sales = Sales(sales_rows(train), (train.user_count, train.item_count), settings.repeats)
     hidden = None if settings.repeats else validation
     question = Question.of(sales.liked, test, hidden, SHORT_CUTOFFS, settings.test_users, settings.seed)
-    models = {fits.selected.model: question.ask(evaluated)}
-    if fits.control and fits.selected.source_used:
-        control = _indexed(fits.control, train, settings, evaluated.catalogue.half_life)
-        models[f"{fits.control.model}, no source"] = question.ask(control)
+    models = {selected.model: question.ask(evaluated)}
+    if control and selected.source_used:
+        alone = _indexed(control, train, settings, evaluated.catalogue.half_life)
+        models[f"{control.model}, no source"] = question.ask(alone)
     rules = {rule: sales.answer(rule, question) for rule in sales.tuned(validation)}
     return Standing(models, rules, question.ask_among_new_items(evaluated))
 
 
-def _notes(inputs: Inputs, settings: Settings, fits: Fits) -> list[str]:
-    notes = list(fits.selected.notes)
-    if inputs.source is not None and not fits.selected.source_used:
+def _notes(inputs: Inputs, settings: Settings, measured: Measured) -> list[str]:
+    notes = list(measured.selected.notes)
+    if inputs.source is not None and not measured.selected.source_used:
         notes.insert(0, "The source was left out of the model, so it added nothing.")
-    elif inputs.source is not None and not fits.control:
+    elif inputs.source is not None and not measured.has_control:
         notes.insert(0, "What the source added was not measured: --set control=true measures it.")
     if settings.repeats:
         return notes

@@ -75,15 +75,19 @@ def train(
         inputs = read_inputs(target, source, items, resolved, Workspace(Path(scratch)), source_items=source_items)
 
         with run_folder.writing(out, overwrite) if is_chief() else nullcontext() as draft:
-            from tdar_tf.runs.fits import fit_all
-            from tdar_tf.runs.results import write_results
+            from tdar_tf.runs.fits import Fitter
+            from tdar_tf.runs.results import measure, write_results
             from tdar_tf.training.strategy import barrier
 
             work = out / run_folder.UNFINISHED
             workspace = Workspace(work, logs=draft / "logs") if draft else Workspace(work, scratch=Path(scratch))
-            fits = fit_all(inputs, resolved, extensions, workspace)
+            fitter = Fitter(inputs, resolved, extensions, workspace)
+            selection = fitter.select()
+            choices, measured = selection.selected.choices, draft and measure(draft, inputs, resolved, selection)
+            del selection  # A large shop has room for one model at a time.
+            refitted = fitter.refit(choices) if resolved.refit else None
             barrier()  # Finishing deletes the stages, so the other workers must be done with them.
-            if draft:
-                write_results(draft, out, inputs, resolved, fits)
+            if draft and measured:
+                write_results(draft, out, inputs, resolved, measured, refitted)
     barrier()
     return load(out, extensions.custom_objects())

@@ -1,5 +1,6 @@
 import json
 import shutil
+import weakref
 
 import numpy as np
 import polars as pl
@@ -79,12 +80,27 @@ def test_the_refit_follows_the_choices_of_selection_and_the_control_has_no_sourc
     monkeypatch.setattr(fits, "fit", record)
     workspace = Workspace(tiny_run.folder / "unused")
     target, split, source, _ = inputs = read_inputs(*review_files, tiny_run.settings, workspace)
-    fits.fit_all(inputs, tiny_run.settings, Extensions(), workspace)
+    fitter = fits.Fitter(inputs, tiny_run.settings, Extensions(), workspace)
+    fitter.refit(fitter.select().selected.choices)
     assert calls == [
         (split.train, split.validation, source, None),
         (split.train, split.validation, None, None),
         (target, None, source, {"epochs": 1}),
     ]
+
+
+def test_the_evaluated_model_is_let_go_before_the_refit(review_files, tiny_config, tmp_path, monkeypatch):
+    scorers, alive, fit = [], [], fits.fit
+
+    def watched(*given):
+        alive.append([scorer() is not None for scorer in scorers])
+        fitted = fit(*given)
+        scorers.append(weakref.ref(fitted.scorer))
+        return fitted
+
+    monkeypatch.setattr(fits, "fit", watched)
+    tdar.train(review_files.target, config=tiny_config, out=tmp_path)
+    assert alive == [[], [False]]
 
 
 def test_training_ends_with_the_figures_that_evaluate_finds(tiny_run):
