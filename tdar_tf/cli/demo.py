@@ -57,7 +57,7 @@ def _demo(folder: Path, config: str | None) -> None:
     version = run.export(folder / "model", k=5)
     user, *_ = target["user_id"].head(1)
     wish = "warm tube amp for blues"
-    with serve(version.parent) as server, Client(server.address) as client:
+    with serve(version.parent, warm_up=False) as server, Client(server.address) as client:
         say(f"Version {version.name} is exported, and served over gRPC on {server.address}.")
         liked = target.filter(user_id=user)["item_id"].head(4)
         for title, signature, inputs in (

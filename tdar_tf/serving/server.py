@@ -47,11 +47,13 @@ def serve(
     port: int | None = None,
     rest_api_port: int | None = None,
     poll_seconds: float = 1.0,
+    warm_up: bool = True,
 ) -> Iterator[Addresses]:
     """Serves from background threads until the block ends, and then lets the requests in flight finish.
 
     A port that is not given is a free one. As in TF Serving, `rest_api_port=0` turns REST off, and
-    `poll_seconds=0` keeps the version that was there at the start.
+    `poll_seconds=0` keeps the version that was there at the start. Without `warm_up` a version is served sooner, and
+    the first request to each of its signatures waits a few seconds.
 
         with serve("models/shop") as server, Client(server.address) as client:
             client.predict("serving_default", {"user_id": ["A2X9"]})
@@ -71,7 +73,7 @@ def serve(
         if not local_only:
             logger.warning("The server has no authentication: whoever reaches %s can ask about any user.", host)
 
-        watcher = Watcher(Path(base).absolute(), model_name)
+        watcher = Watcher(Path(base).absolute(), model_name, warm_up)
         stack.callback(watcher.close)
         if poll_seconds:
             stop_polling = threading.Event()

@@ -35,10 +35,11 @@ class Version:
 class Watcher:
     """One model's versions. A request keeps the version that it started on; the old one goes when its last ends."""
 
-    def __init__(self, base: Path, model_name: str) -> None:
+    def __init__(self, base: Path, model_name: str, warm_up: bool = True) -> None:
         require_versions(base)
         self._base = base
         self._model_name = model_name
+        self._warm_up = warm_up
         self._changed = threading.Condition()
         self._current: Version | None = None
         self._statuses: dict[int, ModelVersionStatus] = {}
@@ -112,7 +113,7 @@ class Watcher:
 
     def _load(self, number: int, folder: Path, stamp: Stamp) -> bool:
         try:
-            servable = _load_warm(folder)
+            servable = _open(folder, self._warm_up)
         except Exception as error:  # A damaged SavedModel can fail in any way, and must not end the server.
             cause = str(error).strip().partition("\n")[0]
             self._broken[number] = stamp
@@ -147,11 +148,11 @@ def _stamp(folder: Path) -> Stamp:
     return frozenset((path, facts.st_size, facts.st_mtime_ns) for path, facts in files.items())
 
 
-def _load_warm(folder: Path) -> Servable:
+def _open(folder: Path, warm_up: bool) -> Servable:
     with reading(MANIFEST_FILE):
         check_format(folder)
     with reading(WARMUP_FILE):
-        calls = read_warmup(folder)
+        calls = read_warmup(folder) if warm_up else []
     servable = Servable(folder, inline=True)
     try:
         for call in calls:

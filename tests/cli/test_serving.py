@@ -15,7 +15,7 @@ USER = "music-fan-3"
 
 @pytest.fixture(scope="module")
 def address(tiny_export):
-    with serve(tiny_export.parent, rest_api_port=0, poll_seconds=0) as server:
+    with serve(tiny_export.parent, rest_api_port=0, poll_seconds=0, warm_up=False) as server:
         yield server.address
 
 

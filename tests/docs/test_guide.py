@@ -11,6 +11,7 @@ from tdar_tf.presets import load_settings
 from tdar_tf.serving import server
 from tests.docs.reference import DOCS
 from tests.serving.calls import wait_until
+from tests.serving.toy import only_signatures
 
 FIRST_NIGHT, SECOND_NIGHT, PYTHON = re.split("## The nightly job|## From Python", (DOCS / "guide.md").read_text())
 
@@ -33,7 +34,8 @@ def test_the_guide_serves_a_model_and_replaces_it_the_next_night(
     addresses = []
 
     def serve_on_free_ports(base, on_ready, **options):
-        addresses.extend(stack.enter_context(server.serve(base, **options | {"port": 0, "rest_api_port": 0})))
+        options |= {"port": 0, "rest_api_port": 0, "warm_up": False}
+        addresses.extend(stack.enter_context(server.serve(base, **options)))
 
     def follow(section):
         for line in blocks(section, "bash").splitlines():
@@ -63,6 +65,7 @@ def test_the_guide_serves_a_model_and_replaces_it_the_next_night(
     assert tdar.load("runs/python").metrics["metrics"]["ndcg@10"] > 0
 
 
+@only_signatures("serving_default", "recommend")
 def test_the_demo_ends_with_lists_from_its_server(command, small_default, tmp_path):
     shown = command("demo", "--out", tmp_path).stdout
     for words in ("All the data is generated", "the best simple rule", "found a twin"):
@@ -72,6 +75,7 @@ def test_the_demo_ends_with_lists_from_its_server(command, small_default, tmp_pa
         assert item in shown.partition("served over gRPC")[2]
 
 
+@only_signatures("serving_default", "recommend")
 def test_the_papers_demo_needs_no_download(command, monkeypatch):
     small = {"training.epochs": 1, "text.dimensions": 8, "text.max_words": 20}
     monkeypatch.setattr("tdar_tf.runs.train.load_settings", lambda config, given: load_settings(config, small | given))

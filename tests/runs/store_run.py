@@ -1,4 +1,4 @@
-"""Writes the small run of today's format that test_stored_run.py opens: `python -m tests.runs.store_run`.
+"""Writes the small runs of today's format that test_stored_run.py opens: `python -m tests.runs.store_run`.
 
 Once a format is released its stored runs stay as they are, with the answers that the release gave.
 """
@@ -46,10 +46,10 @@ def store(name, target, source=None, **options):
 if __name__ == "__main__":
     from tdar_tf.runs.run_folder import FORMAT
 
-    store(
-        f"format-{FORMAT}",
-        generate_reviews(200, 30, 20, words=5),
-        generate_reviews(300, 30, 20, shop="films", words=5),
-        items=generate_items(22),
-        config=Path(__file__).parents[1] / "tiny.yaml",
-    )
+    tiny, items = Path(__file__).parents[1] / "tiny.yaml", generate_items(22)
+    reviews, source = generate_reviews(200, 30, 20, words=5), generate_reviews(300, 30, 20, shop="films", words=5)
+    store(f"format-{FORMAT}", reviews, source, items=items, config=tiny)
+    orders = generate_reviews(300, 30, 20, words=5, dates=True).drop("text")
+    store(f"format-{FORMAT}-repeats", orders, items=items, config=tiny, settings={"repeats": True, "refit": False})
+    small = {"text.vectors": "learned", "text.dimensions": 8, "tcf.factors": 8, "training.epochs": 2}
+    store(f"format-{FORMAT}-paper", reviews, source, config="paper", settings=small | {"tmn.factors": 8})

@@ -17,6 +17,7 @@ from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServic
 from tdar_tf.errors import InputError
 from tdar_tf.export.servable import Servable
 from tdar_tf.export.versions import MANIFEST_FILE, write_manifest
+from tdar_tf.export.warmup import Call, write_warmup
 from tdar_tf.serving.client import Client
 from tdar_tf.serving.refusal import MAX_REQUEST_BYTES
 from tdar_tf.serving.server import serve
@@ -176,6 +177,17 @@ def test_it_starts_on_the_newest_version_that_loads_and_reports_the_broken_one(t
         assert rest(addresses.rest_address, PREDICT, {"instances": [1]}) == (200, {"predictions": [9]})
         (broken,) = rest(addresses.rest_address, "/v1/models/tdar/versions/10")[1]["model_version_status"]
     assert "format 99" in broken["status"]["error_message"]
+
+
+@pytest.mark.parametrize("warm_up", [True, False])
+def test_a_version_is_warmed_up_unless_that_is_turned_off(warm_up, tmp_path, monkeypatch):
+    (save_toy(tmp_path, 2) / "assets.extra").mkdir()
+    write_warmup(tmp_path / "2", [Call("serving_default", {"x": np.ones(1, np.float32)}, {})])
+    asked, run = [], Servable.run
+    monkeypatch.setattr(Servable, "run", lambda *given: asked.append(given) or run(*given))
+    with serve(tmp_path, warm_up=warm_up) as addresses:
+        assert bool(asked) == warm_up
+        assert rest(addresses.rest_address, PREDICT, {"instances": [1]}) == (200, {"predictions": [2]})
 
 
 def test_a_base_with_nothing_to_serve_is_refused(tmp_path, toy_base):
