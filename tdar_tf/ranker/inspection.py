@@ -7,12 +7,12 @@ from scipy import linalg
 
 from tdar_tf.ranker.examples import ListValidation
 from tdar_tf.ranker.matrices import Dense
-from tdar_tf.ranker.model import Ranker
+from tdar_tf.ranker.model import EMPTY, Ranker
 from tdar_tf.ranker.scorer import Head
 from tdar_tf.ranker.signal import Signal
 from tdar_tf.ranker.tables import Arrays
 
-_LISTS = 1000
+_LISTS, _RARELY_LISTED = 1000, 0.001
 
 
 def reliance(model: Ranker, signals: Sequence[Signal], lists: Arrays) -> dict[str, float]:
@@ -37,13 +37,19 @@ def head_of(model: Ranker, lists: Arrays) -> Head:
 
     def within_lists(values: Dense) -> Dense:
         means = (values * listed[..., None]).sum(axis=1) / np.maximum(listed.sum(axis=1), 1)[:, None]
-        return (values - means[:, None])[listed].astype(np.float32)
+        return (values - means[:, None]).astype(np.float32)
 
     values = lists["signals"].astype(np.float32)
     inputs, scores = within_lists(values) * weights.scale, within_lists(model({"signals": values}).numpy()[..., None])
-    squares = inputs.T @ inputs + 0.01 * len(inputs) * np.eye(len(own.slopes))
-    change = linalg.solve(squares, inputs.T @ (scores - inputs @ weights.linear), assume_a="pos")
-    return Head(weights, ((weights.linear + change)[:, 0] * weights.scale[0]).astype(np.float32))
+    squares = inputs[listed].T @ inputs[listed] + 0.01 * int(listed.sum()) * np.eye(len(own.slopes))
+    change = linalg.solve(squares, inputs[listed].T @ (scores - inputs @ weights.linear)[listed], assume_a="pos")
+    slopes = (weights.linear + change)[:, 0] * weights.scale[0]
+    # Where new items are too few to be on those shortlists, the fit knows nothing of them and would keep them off.
+    is_unsold = np.array(model.names) == "unsold"
+    new = values[..., is_unsold].any(axis=2) & (lists["offsets"] > EMPTY)
+    if new.any() and new[listed].mean() < _RARELY_LISTED:
+        slopes[is_unsold] += (scores[new] - inputs[new] @ (weights.linear + change)).mean()
+    return Head(weights, slopes.astype(np.float32))
 
 
 def _sample(lists: Arrays) -> Arrays:

@@ -8,6 +8,7 @@ import tensorflow as tf
 import tdar_tf as tdar
 from tdar_tf.data.generated import generate_items, generate_reviews
 from tdar_tf.errors import InputError
+from tdar_tf.ranker.inspection import head_of
 from tdar_tf.ranker.model import Ranker
 from tdar_tf.ranker.signal import Fact
 from tdar_tf.recipes.extensions import Extensions
@@ -60,6 +61,16 @@ class Promoted:
 class Unused(Promoted):
     def applies(self, context):
         return False
+
+
+def test_the_shortlist_knows_the_worth_of_new_items_that_were_on_no_training_shortlist():
+    """The hidden layer alone lifts an unsold item by 5, and those stand only among the drawn candidates."""
+    model = Ranker(["popularity", "unsold"], units=1)
+    for weight, value in ((model.linear, [[1], [0]]), (model.hidden, [[0], [1]]), (model.out, [[5]])):
+        weight.assign(np.float32(value))
+    popularity, drawn = np.random.default_rng(0).normal(size=(50, 20)), np.tile(np.arange(20) >= 18, (50, 1))
+    lists = {"signals": np.stack([popularity, drawn], axis=2), "offsets": 3.0 * drawn}
+    assert head_of(model, lists).slopes == pytest.approx([1, 5], abs=1e-3)
 
 
 def test_a_group_from_outside_goes_through_training_saving_export_and_a_query(tiny_config, tmp_path):
