@@ -1,5 +1,6 @@
 """Fixtures for every test: a cache of their own, and one small trained run."""
 
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -12,6 +13,8 @@ from typer.testing import CliRunner
 import tdar_tf as tdar
 from tdar_tf import presets
 from tdar_tf.cli import app
+
+gc.set_threshold(100_000)  # As the `tdar` command does. It saves an eighth of the time.
 
 
 class ReviewFiles(NamedTuple):

@@ -46,7 +46,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # An id may hold what the terminal's encoding lacks.
     # Otherwise any command that touches TensorFlow reserves nearly all of every GPU.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    gc.set_threshold(50_000)  # Importing TensorFlow and tracing make millions of objects, and little garbage.
     try:
         app(prog_name="tdar")
     finally:

@@ -16,7 +16,7 @@ from tdar_tf.ranker.signal import MAX_HISTORY, Fact, Signal, Vectors
 from tdar_tf.ranker.storage import load_arrays, load_signals, save_arrays, save_signals
 from tdar_tf.ranker.tables import Arrays, in_order, pack
 from tdar_tf.retrieval.index import ExactIndex, Index, build_index, load_index
-from tdar_tf.retrieval.query import Query, select
+from tdar_tf.retrieval.query import NO_ITEM, Query, select
 from tdar_tf.retrieval.scorer import Scorer
 from tdar_tf.retrieval.tables import in_chunks, stored, take
 
@@ -151,9 +151,18 @@ class RankerScorer(Scorer):
         return self._in_chunks(rescore, query, tf.shape(items)[1], [_SCORES])[0]
 
     def candidates(self, query: Query, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return self.eligible_candidates(query, count, tf.range(1 + self.item_count) > 0)
+
+    def eligible_candidates(self, query: Query, count: tf.Tensor, eligible: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         def rescore(reader: Reader, _: slice) -> list[tf.Tensor]:
             items, reached = shortlist(reader, self.index, *tf.unstack(count + reader.tables["search/extra"]))
-            return [items, self._scores(reader, reader.signals(tf.maximum(items, 0), reached.linked()))]
+            # A narrow filter leaves few of a long shortlist, so those move to the front and are scored alone.
+            wanted = tf.cast(tf.gather(eligible, items + 1), tf.int32)
+            kept = tf.math.top_k(wanted, tf.maximum(tf.reduce_max(tf.reduce_sum(wanted, axis=1)), 1)).indices
+            padding = [[0, 0], [0, tf.shape(items)[1] - tf.shape(kept)[1]]]
+            items, given = (tf.gather(each, kept, batch_dims=1) for each in (items, reached.given))
+            scores = self._scores(reader, reader.signals(tf.maximum(items, 0), reached._replace(given=given).linked()))
+            return [tf.pad(items, padding, constant_values=NO_ITEM), tf.pad(scores, padding)]
 
         items, scores = self._in_chunks(rescore, query, count, [_ITEMS, _SCORES])
         return items, scores

@@ -163,11 +163,16 @@ def _lists(
     # The smaller signatures are quicker to trace and to run.
     if given.keys() == {"like"}:
         signature, given = "similar", {"item_id": names}
+    elif given.keys() == {"user_id"} and k == recommender.k:
+        signature = "serving_default"
     else:
         signature = "recommend" if given.keys() <= set(contract.SIGNATURES["recommend"].inputs) else "slot"
 
+    if "k" in contract.SIGNATURES[signature].inputs:
+        given["k"] = np.full(len(names), k)
+
     parts = []
-    for batch, answer in enumerate(_batches(recommender, signature, k=np.full(len(names), k), **given)):
+    for batch, answer in enumerate(_batches(recommender, signature, **given)):
         rows, places = np.nonzero(answer["item_id"] != b"")
         columns = {
             "row": rows + batch * contract.MAX_BATCH,

@@ -105,7 +105,7 @@ class TopK(tf.Module):
                 )
 
             found, values = self._candidates(
-                select(query, rows), count, listed | narrow, named, _has_flag(job, _STRANGER)
+                select(query, rows), count, eligible, listed | narrow, named, _has_flag(job, _STRANGER)
             )
             complete = listed | narrow | (count >= item_count)
             found, values = _best_first(tf.where(tf.gather(eligible.flags, found + 1), found, NO_ITEM), values, count)
@@ -150,7 +150,13 @@ class TopK(tf.Module):
         return tf.maximum(MAX_PAIRS // (self.scorer.item_count if scores_everything else count), 1)
 
     def _candidates(
-        self, query: Query, count: tf.Tensor, are_named: tf.Tensor, named: Callable[[], tf.Tensor], stranger: tf.Tensor
+        self,
+        query: Query,
+        count: tf.Tensor,
+        eligible: Eligible,
+        are_named: tf.Tensor,
+        named: Callable[[], tf.Tensor],
+        stranger: tf.Tensor,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Items and scores `[B, C]`: the `named` items, or the best `count` or so."""
 
@@ -161,9 +167,10 @@ class TopK(tf.Module):
             items = tf.ensure_shape(named(), [None, None])
             return items, by_kind(lambda scorer: scorer.score(query, tf.maximum(items, 0)))
 
-        items, scores = tf.cond(
-            are_named, seldom(score_named), lambda: by_kind(lambda scorer: tuple(scorer.candidates(query, count)))
-        )
+        def search() -> tuple[tf.Tensor, tf.Tensor]:
+            return by_kind(lambda scorer: tuple(scorer.eligible_candidates(query, count, eligible.flags)))
+
+        items, scores = tf.cond(are_named, seldom(score_named), search)
         return tf.ensure_shape(items, [None, None]), tf.ensure_shape(scores, [None, None])
 
 

@@ -36,6 +36,10 @@ class Scorer(tf.Module):
         items = tf.tile(tf.range(self.item_count)[None], [tf.shape(query.user)[0], 1])
         return items, self.score(query, items)
 
+    def eligible_candidates(self, query: Query, count: tf.Tensor, eligible: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """As `candidates`, but it need not score an item whose flag in `eligible` `[1 + items]` is off."""
+        return self.candidates(query, count)
+
     def user_vectors(self, query: Query) -> tf.Tensor:
         """`[B, D]`, whose inner product with `item_vectors` retrieves candidates."""
         raise NotImplementedError

@@ -48,7 +48,7 @@ def test_the_guide_serves_a_model_and_replaces_it_the_next_night(
         return '"fallback": false' in command("query", "--server", addresses[0], "--user", user, "--json").stdout
 
     monkeypatch.setattr(server, "serve_forever", serve_on_free_ports)
-    with ExitStack() as stack:
+    with ExitStack() as stack, only_signatures("serving_default", "recommend", "similar", "explain"):
         *_, served = follow(FIRST_NIGHT)
         assert pl.read_csv("top.csv").filter(user_id="A2X9", rank=1)["item_id"].item() in served.splitlines()[1]
         assert not is_known("newcomer")

@@ -68,6 +68,19 @@ def test_the_matches_come_first_in_the_persons_own_order(shop):
     assert listed(found.filter(rank=1)) == [f"{colour} mug" for colour in COLOURS]
 
 
+def test_a_filter_spares_the_scoring_of_other_items_and_changes_no_score(shop):
+    users, scorer = np.arange(5, dtype=np.int32), shop.scorer
+    query, flags = query_of(users, shop.catalogue.liked()[users], True), np.arange(-1, scorer.item_count) % 7 == 0
+    whole, narrow = scorer.candidates(query, 16), scorer.eligible_candidates(query, 16, flags)
+    for user in users:
+        expected, found = (
+            {item: score for item, score in zip(*(part[user].numpy() for part in each), strict=True) if flags[item + 1]}
+            for each in (whole, narrow)
+        )
+        assert found == pytest.approx(expected, abs=1e-4)
+    assert 0 < np.count_nonzero(narrow[0] >= 0) < np.count_nonzero(whole[0] >= 0) / 4
+
+
 def test_like_this_is_about_the_item(shop):
     assert frames.similar(shop, ["blue alarm clock"], 3)["item_id"].str.ends_with("alarm clock").all()
     assert "blue alarm clock" in listed(frames.similar(shop, ["red alarm clock"], 15))
