@@ -10,12 +10,13 @@ import tensorflow as tf
 
 from tdar_tf.errors import InputError
 from tdar_tf.export.checks import Requests, check_ops, check_weights, checking_answers
+from tdar_tf.export.compact import compact
 from tdar_tf.export.examples import example_requests
 from tdar_tf.export.succession import check_succession
 from tdar_tf.export.versions import publish, write_manifest
 from tdar_tf.export.warmup import Call, write_warmup
 from tdar_tf.retrieval.contract import DEFAULT_K
-from tdar_tf.retrieval.recommender import Recommender
+from tdar_tf.retrieval.recommender import Recommender, op_by_op
 
 
 def export_model(
@@ -45,8 +46,9 @@ def export_model(
     def write(folder: Path) -> None:
         if not force:  # Here, under the lock, so that no other export comes between.
             check_succession(Path(base), about.get("data", {}), model.catalogue.user_ids)
-        signatures = model.signatures()
-        tf.saved_model.save(_without_functions(model), str(folder), signatures=signatures)
+        signatures, options = model.signatures(), tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(_without_functions(model), str(folder), signatures, options)
+        compact(folder)
         check_weights(folder)
         check_ops(folder)
         write_manifest(folder, {"k": k, "about": about})
@@ -84,10 +86,6 @@ def _full_precision() -> Iterator[None]:
 
 
 def _own_answers(model: Recommender, requests: Requests) -> list[Call]:
-    """Without optimising the graphs, which for so few calls would take far longer than it saves."""
-    before = tf.config.optimizer.get_experimental_options()
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-    try:
+    """Untraced, so that they owe nothing to the graphs that they check. For so few calls it is also far quicker."""
+    with op_by_op():
         return [Call(name, inputs, model.call(name, inputs)) for name, inputs in requests]
-    finally:
-        tf.config.optimizer.set_experimental_options(before)

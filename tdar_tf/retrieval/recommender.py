@@ -114,7 +114,7 @@ class Recommender(tf.Module):
             if only is not None:
                 allow = ragged(np.tile(only, size), np.arange(size + 1, dtype=np.int64) * len(only))
                 request = request._replace(allow=allow, listed=tf.fill([size], True))
-            with _op_by_op(self.asked_once and len(users) <= 2 * contract.MAX_BATCH):
+            with op_by_op(self.asked_once and len(users) <= 2 * contract.MAX_BATCH):
                 items[rows], scores[rows], _ = self.top_k.rank(request, self.top_k.eligible())
         return items, scores
 
@@ -129,7 +129,7 @@ class Recommender(tf.Module):
         """One batch through the function that is exported as `signature`. Strings come back as bytes."""
         tensors, rows = {name: tf.constant(value) for name, value in inputs.items()}, max(map(len, inputs.values()))
         try:
-            with _op_by_op(self.asked_once and rows < contract.MAX_BATCH and signature not in self._traced) as untraced:
+            with op_by_op(self.asked_once and rows < contract.MAX_BATCH and signature not in self._traced) as untraced:
                 outputs = self._answer(signature, **tensors) if untraced else self._signature(signature)(**tensors)
         except tf.errors.InvalidArgumentError as error:
             sentence = contract.refusal(error.message)
@@ -254,7 +254,7 @@ class Recommender(tf.Module):
 
 
 @contextmanager
-def _op_by_op(wanted: bool) -> Iterator[bool]:
+def op_by_op(wanted: bool = True) -> Iterator[bool]:
     """Gives whether functions now run untraced. That flag is the whole process's, so it is set only if it must be."""
     if not wanted or tf.config.functions_run_eagerly():
         yield tf.config.functions_run_eagerly()

@@ -106,6 +106,8 @@ def find(sorted_keys: tf.Tensor, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]
 
 def seldom[Result](branch: Callable[[], Result]) -> Callable[[], Result]:
     """A branch of `tf.cond` that most requests skip. Inlined, each of its ops would cost time even when not taken."""
+    if tf.executing_eagerly():
+        return branch
     function = tf.function(branch, autograph=False, experimental_attributes={"_noinline": True})
     # Calling `function` itself would count towards TensorFlow's warning about retracing.
     return lambda: function.get_concrete_function()()
