@@ -9,6 +9,7 @@ from tdar_tf.ranker.examples import ListValidation
 from tdar_tf.ranker.matrices import Dense
 from tdar_tf.ranker.model import EMPTY, Ranker
 from tdar_tf.ranker.scorer import Head
+from tdar_tf.ranker.shortlist import READ_KINDS
 from tdar_tf.ranker.signal import Signal
 from tdar_tf.ranker.tables import Arrays
 
@@ -28,8 +29,11 @@ def reliance(model: Ranker, signals: Sequence[Signal], lists: Arrays) -> dict[st
     return {group: max(1 - quality(group) / whole, 0.0) for group in sorted(set(groups.tolist())) if whole}
 
 
-def head_of(model: Ranker, lists: Arrays) -> Head:
-    """The weights, with slopes that are fitted to the model's own scores on the shortlists."""
+def head_of(model: Ranker, signals: Sequence[Signal], lists: Arrays) -> Head:
+    """The weights, with slopes that are fitted to the model's own scores on the shortlists.
+
+    Only the signals that a shortlist reads get a slope, so those stand in for the others.
+    """
     weights, lists = model.snapshot(), _sample(lists)
     own, listed = Head.of(weights), lists["offsets"] == 0
     if not listed.any():
@@ -40,7 +44,8 @@ def head_of(model: Ranker, lists: Arrays) -> Head:
         return (values - means[:, None]).astype(np.float32)
 
     values = lists["signals"].astype(np.float32)
-    inputs, scores = within_lists(values) * weights.scale, within_lists(model({"signals": values}).numpy()[..., None])
+    inputs = within_lists(values) * weights.scale * np.array([isinstance(each, READ_KINDS) for each in signals])
+    scores = within_lists(model({"signals": values}).numpy()[..., None])
     squares = inputs[listed].T @ inputs[listed] + 0.01 * int(listed.sum()) * np.eye(len(own.slopes))
     change = linalg.solve(squares, inputs[listed].T @ (scores - inputs @ weights.linear)[listed], assume_a="pos")
     slopes = (weights.linear + change)[:, 0] * weights.scale[0]

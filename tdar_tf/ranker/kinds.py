@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tdar_tf.ranker.tables import BLOCK
 from tdar_tf.retrieval.query import Query
-from tdar_tf.retrieval.tables import first_values, ragged, row_ids, spans
+from tdar_tf.retrieval.tables import first_values, marked, ragged, row_ids, spans
 
 type Tensors = Mapping[str, tf.Tensor]
 
@@ -116,32 +116,35 @@ class Reader:
         The distinct keys of `first` take the first places.
         """
         first = tf.zeros([0], tf.int32) if first is None else first
-        keys, terms = [first, self.keys(tf.range(self.count)[:, None], given)], []
+        keys, values, signals = [first, self.keys(tf.range(self.count)[:, None], given)], [], []
+        width = 0
         for origin, bank in self.banks("neighbours").items():
             owners, columns, weights, channels = self.links(origin, bank)
             keys.append(self.keys(tf.gather(self.asked(origin).rows, owners)[:, None], columns))
             channels, pooling = tf.cast(channels, tf.int32), self.pooling(origin, bank)
             count = pooling.shape[1]
             shares = tf.gather(tf.reshape(pooling, [-1]), tf.cast(owners, tf.int32)[:, None] * count + channels)
-            terms.append((tf.reshape(weights * shares, [-1]), tf.reshape(channels, [-1]), count))
+            values.append(weights * shares)
+            signals.append(channels + width if width else channels)
+            width += count
         has_past = "user" in self.banks("neighbours")
         if has_past:
             sent = Asked.of(self.query.sent)
             keys.append(self.keys(sent.rows, sent.ids))
         distinct, places = tf.unique(tf.concat(keys, 0))
         size, (_, *parts) = tf.size(distinct), tf.split(places, [tf.size(each) for each in keys])
-        sums = [
-            tf.reshape(tf.math.unsorted_segment_sum(values, part * count + channels, size * count), [size, count])
-            for (values, channels, count), part in zip(terms, parts[1:], strict=False)
-        ]
-        if has_past:
-            gains = tf.ones_like(sent.places) * self.tables["neighbours/user/sent"]
-            sums[-1] = tf.tensor_scatter_nd_add(sums[-1], parts[-1][:, None], gains)
+        cells = [part * width + tf.reshape(each, [-1]) for part, each in zip(parts[1:], signals, strict=False)]
+        if has_past:  # Its signals are the last.
+            values.append(tf.ones_like(sent.places) * self.tables["neighbours/user/sent"])
+            cells.append(parts[-1][:, None] * width + tf.range(width - count, width))
+        sums = tf.zeros([0])
+        if width:
+            values, cells = (tf.concat([tf.reshape(each, [-1]) for each in some], 0) for some in (values, cells))
+            sums = tf.math.unsorted_segment_sum(values, cells, size * width)
         ends = [tf.size(first)]
         for part in parts:
             ends.append(tf.maximum(tf.reduce_max(part) + 1, ends[-1]))
-        signals = tf.concat([tf.zeros([size, 0]), *sums], 1)
-        return Reached(distinct, signals, tf.reshape(parts[0], tf.shape(given)), ends[1:])
+        return Reached(distinct, tf.reshape(sums, [size, width]), tf.reshape(parts[0], tf.shape(given)), ends[1:])
 
     def among(self, reached: Reached, items: tf.Tensor) -> tf.Tensor:
         """The sparse signals `[B, C, n]` of any `items`, without following the links again."""
@@ -209,10 +212,6 @@ class Reader:
             parts.append(tf.matmul(tf.gather(self.tables[f"{bank}/items"], items), by_signal))
         raw = tf.concat(parts, 2)
         return tf.where(self.tables["logarithmic"], signed_log(raw), raw)
-
-
-def marked(mask: tf.Tensor) -> tf.Tensor:
-    return tf.reshape(tf.where(mask), [-1])
 
 
 def signed_log(values: tf.Tensor) -> tf.Tensor:

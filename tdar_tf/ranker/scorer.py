@@ -145,10 +145,17 @@ class RankerScorer(Scorer):
         return self
 
     def score(self, query: Query, items: tf.Tensor) -> tf.Tensor:
-        def rescore(reader: Reader, rows: slice) -> list[tf.Tensor]:
-            return [self._scores(reader, reader.signals(items[rows]))]
+        """A long row of items is cut into several, each with the same query."""
+        count, width = tf.unstack(tf.shape(items))
+        cuts = tf.maximum((width + PAIRS_AT_ONCE - 1) // PAIRS_AT_ONCE, 1)
+        length = (width + cuts - 1) // cuts
+        parts = tf.reshape(tf.pad(items, [[0, 0], [0, cuts * length - width]]), [count * cuts, length])
 
-        return self._in_chunks(rescore, query, tf.shape(items)[1], [_SCORES])[0]
+        def rescore(reader: Reader, rows: slice) -> list[tf.Tensor]:
+            return [self._scores(reader, reader.signals(parts[rows]))]
+
+        (scores,) = self._in_chunks(rescore, select(query, tf.range(count * cuts) // cuts), length, [_SCORES])
+        return tf.reshape(scores, [count, cuts * length])[:, :width]
 
     def candidates(self, query: Query, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return self.eligible_candidates(query, count, tf.range(1 + self.item_count) > 0)

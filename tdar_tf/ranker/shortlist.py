@@ -7,13 +7,15 @@ import numpy as np
 import tensorflow as tf
 from scipy import linalg
 
-from tdar_tf.ranker.kinds import Reached, Reader, marked, signed_log
+from tdar_tf.ranker.kinds import Reached, Reader, signed_log
 from tdar_tf.ranker.matrices import Dense
-from tdar_tf.ranker.signal import Signal
+from tdar_tf.ranker.signal import Fact, Neighbours, Signal, Vectors
 from tdar_tf.ranker.tables import Arrays, in_bank
 from tdar_tf.retrieval.index import PARTITION_FROM, Index
 from tdar_tf.retrieval.query import NO_ITEM
+from tdar_tf.retrieval.tables import marked
 
+READ_KINDS = (Fact, Vectors, Neighbours)
 SEARCH_DIMENSIONS = 64
 _ITEMS_FOR_AXES = 8192
 

@@ -43,7 +43,7 @@ def fit_ranker(settings: Settings, trainer: Trainer, source: Domain | None, choi
         model, curves = _train(name, some, settings, trainer)
         lists = some.lists["training"]
         text, words = learned_text(likes, context, model, lists, trainer.seed), likes.once(telling_words, context)
-        scorer = RankerScorer.of(some.signals, head_of(model, lists), basket, text, words)
+        scorer = RankerScorer.of(some.signals, head_of(model, some.signals, lists), basket, text, words)
         shown = {"items": {"target": scorer.item_vectors(np.arange(scorer.item_count)).numpy()}}
         shares = reliance(model, some.signals, lists) if some is examples and not choices else {}
         return Fitted(scorer, context.words, curves, {"dated": dated, "basket": basket}, shown, reliance=shares)

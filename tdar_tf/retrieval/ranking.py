@@ -13,7 +13,7 @@ from tdar_tf.retrieval.histories import Histories, is_stranger
 from tdar_tf.retrieval.popularity import PopularityScorer
 from tdar_tf.retrieval.query import FLAGS, FOR_PERSON, LISTS, NO_ITEM, NOBODY, NUMBERS, Query, select
 from tdar_tf.retrieval.scorer import Scorer
-from tdar_tf.retrieval.tables import chosen_rows, distinct, holds, joined_rows, pair_keys, rows_of, seldom, stored, take
+from tdar_tf.retrieval.tables import chosen_rows, distinct, holds, joined_rows, marked, pair_keys, rows_of, seldom, stored, take
 
 MAX_PAIRS = 2**20
 FEWEST_CANDIDATES = 16
@@ -88,13 +88,15 @@ class TopK(tf.Module):
         stranger = is_stranger(query)
         denied = joined_rows(request.deny, chosen_rows(request.history, ~repeats))
         item_count = self.scorer.item_count
+        # A scorer pads the rows that it takes together to the longest history among them.
+        order = tf.math.top_k(query.items.row_lengths(), tf.size(user)).indices
 
         def answer_one_job(jobs: tf.Tensor, items: tf.Tensor, scores: tf.Tensor) -> tuple[tf.Tensor, ...]:
             job = tf.reduce_max(jobs)
             count, listed = job // _KINDS, _has_flag(job, _LISTED)
             narrow = ~listed & (eligible.size <= tf.minimum(tf.maximum(count, SCORE_ALL_UP_TO), item_count // 2))
             count = tf.where(narrow, tf.maximum(eligible.size, 1), count)
-            rows = tf.reshape(tf.where(tf.equal(jobs, job)), [-1])[: self._rows_per_call(count)]
+            rows = tf.gather(order, marked(tf.gather(jobs, order) == job)[: self._rows_per_call(count)])
 
             def named() -> tf.Tensor:
                 shape = tf.stack([tf.size(rows), count])
@@ -118,7 +120,7 @@ class TopK(tf.Module):
             done = complete | (tf.reduce_sum(ones, axis=1) >= k)
 
             kept = tf.where(alive & (ranks < k[:, None]) & done[:, None])
-            places = tf.stack([tf.gather(rows, kept[:, 0]), tf.cast(tf.gather_nd(ranks, kept), tf.int64)], axis=1)
+            places = tf.stack([tf.gather(rows, kept[:, 0]), tf.gather_nd(ranks, kept)], axis=1)
             wider = tf.minimum(2 * count, item_count) * _KINDS + job % _KINDS
             return (
                 tf.tensor_scatter_nd_update(jobs, rows[:, None], tf.where(done, 0, wider)),

@@ -20,6 +20,11 @@ def take(table: tf.Variable, indices: tf.Tensor) -> tf.Tensor:
     return tf.gather(tf.convert_to_tensor(table), indices)
 
 
+def marked(mask: tf.Tensor) -> tf.Tensor:
+    """The int64 places at which a flat mask is set."""
+    return tf.reshape(tf.where(mask), [-1])
+
+
 def spans(starts: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The row splits and values of `range(start, start + length)` for each pair; all int64."""
     return tuple(tf.raw_ops.RaggedRange(starts=starts, limits=starts + lengths, deltas=tf.constant(1, tf.int64)))
@@ -51,7 +56,7 @@ def row_ids(lists: tf.RaggedTensor) -> tf.Tensor:
 
 def keep_values(lists: tf.RaggedTensor, mask: tf.Tensor) -> tf.RaggedTensor:
     """The same rows with only the values that the flat `mask` marks."""
-    return keep_positions(lists, tf.reshape(tf.where(mask), [-1]))
+    return keep_positions(lists, marked(mask))
 
 
 def chosen_rows(lists: tf.RaggedTensor, mask: tf.Tensor) -> tf.RaggedTensor:

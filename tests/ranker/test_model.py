@@ -10,7 +10,7 @@ from tdar_tf.data.generated import generate_items, generate_reviews
 from tdar_tf.errors import InputError
 from tdar_tf.ranker.inspection import head_of
 from tdar_tf.ranker.model import Ranker
-from tdar_tf.ranker.signal import Fact
+from tdar_tf.ranker.signal import Closest, Fact, Vectors
 from tdar_tf.recipes.extensions import Extensions
 from tests.ranker.shops import Shop, frame
 
@@ -70,7 +70,18 @@ def test_the_shortlist_knows_the_worth_of_new_items_that_were_on_no_training_sho
         weight.assign(np.float32(value))
     popularity, drawn = np.random.default_rng(0).normal(size=(50, 20)), np.tile(np.arange(20) >= 18, (50, 1))
     lists = {"signals": np.stack([popularity, drawn], axis=2), "offsets": 3.0 * drawn}
-    assert head_of(model, lists).slopes == pytest.approx([1, 5], abs=1e-3)
+    signals = [Fact(name, np.zeros(1)) for name in model.names]
+    assert head_of(model, signals, lists).slopes == pytest.approx([1, 5], abs=1e-3)
+
+
+def test_a_signal_that_the_shortlist_reads_stands_in_for_one_that_it_does_not():
+    """The score is 3 times the closest match alone, and that is twice the mean match."""
+    model, table = Ranker(["closest", "mean"], units=1), np.zeros((1, 1))
+    model.linear.assign(np.float32([[3], [0]]))
+    mean = np.random.default_rng(0).normal(size=(50, 20))
+    lists = {"signals": np.stack([2 * mean, mean], axis=2), "offsets": np.zeros_like(mean)}
+    slopes = head_of(model, [Closest("closest", table), Vectors("mean", table)], lists).slopes
+    assert slopes[1] == pytest.approx(6, rel=0.02)
 
 
 def test_a_group_from_outside_goes_through_training_saving_export_and_a_query(tiny_config, tmp_path):
