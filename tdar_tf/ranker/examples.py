@@ -21,7 +21,7 @@ from tdar_tf.retrieval.query import FOR_PERSON, NO_ITEM, Query
 from tdar_tf.retrieval.tables import ragged
 
 BY_VECTOR, BY_NEIGHBOURS, AT_RANDOM, HIDDEN = 28, 36, 24, 8
-_USERS_AT_ONCE = 128
+_USERS_AT_ONCE = 256
 _IDEAL = (1 / np.log2(np.arange(HEADLINE_CUTOFF) + 2)).cumsum()
 
 

@@ -11,7 +11,7 @@ from tdar_tf.ranker.examples import query_of
 from tdar_tf.ranker.kinds import Reader
 from tdar_tf.ranker.likes import Likes, Mask
 from tdar_tf.ranker.linear import fit_linear
-from tdar_tf.ranker.matrices import Dense, Sparse, diagonal, entries, entry_rows, top_per_row, unit_rows
+from tdar_tf.ranker.matrices import Dense, Sparse, diagonal, entries, entry_rows, top_per_row, unit_rows, with_data
 from tdar_tf.ranker.mentions import mentions, rarity
 from tdar_tf.ranker.model import EMPTY, Ranker
 from tdar_tf.ranker.signal import Fact, Neighbours, Signal, Vectors
@@ -83,8 +83,10 @@ def _words_for(items: NDArray[np.int32], said: Sparse, neighbours: Sparse) -> tu
 
 def made_up_queries(said: Sparse, rng: np.random.Generator) -> Sparse:
     """Ones, for one to `LONGEST_QUERY` words of each row, which are mostly its heaviest."""
+    luck = np.maximum(said.data, 1e-3) ** 4 / rng.exponential(size=said.nnz)
+    said = top_per_row(with_data(said, luck), LONGEST_QUERY)
     rows = entry_rows(said)
-    order = np.lexsort((rng.exponential(size=said.nnz) / np.maximum(said.data, 1e-3) ** 4, rows))
+    order = np.lexsort((-said.data, rows))
     kept = order[np.arange(said.nnz) - said.indptr[rows] <= rng.integers(LONGEST_QUERY, size=said.shape[0])[rows]]
     return entries(rows[kept], said.indices[kept], np.ones(len(kept)), said.shape)
 

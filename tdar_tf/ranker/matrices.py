@@ -19,6 +19,8 @@ _PRODUCTS_AT_ONCE, _MOST_THREADS = 2**21, 4
 
 def in_parallel[Result](function: Callable[..., Result], parts: Iterable[tuple[Any, ...]]) -> list[Result]:
     """`function(*part)` for each part, on a few threads: SciPy's products let go of the GIL."""
+    if len(parts := list(parts)) == 1:  # On this thread, where an interrupt reaches it.
+        return [function(*parts[0])]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
         return list(threads.map(lambda part: function(*part), parts))
 

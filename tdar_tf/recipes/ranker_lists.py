@@ -16,6 +16,7 @@ from tdar_tf.ranker.bought_with import basket_lists
 from tdar_tf.ranker.context import Context, Group, build_signals
 from tdar_tf.ranker.examples import joined, make_lists
 from tdar_tf.ranker.likes import Likes
+from tdar_tf.ranker.matrices import in_parallel
 from tdar_tf.ranker.signal import Signal
 from tdar_tf.ranker.signals import GROUPS
 from tdar_tf.ranker.storage import load_arrays, load_signals, save_arrays, save_signals
@@ -26,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 # What an item's dates or title mean shows only over several folds, unless each has very many rows.
 FEWEST_PERIODS, FEWEST_ITEM_FOLDS, MANY_ROWS = 6, 4, 2_000_000
+# Up to this size, several folds' tables fit in memory at once.
+FEW_ROWS, FEW_ITEMS = 300_000, 20_000
 
 
 class Examples(NamedTuple):
@@ -88,18 +91,37 @@ def _training_lists(
     count, wanted = settings.ranker.folds, settings.ranker.examples
     parts: list[Arrays] = []
     baskets: dict[str, Arrays] = {}
+    is_small = len(likes) <= FEW_ROWS and likes.shape[1] <= FEW_ITEMS
+
+    def lists_of(fold: folds.Fold, most: int, rng: np.random.Generator, is_first: bool) -> tuple[Arrays, int]:
+        """With the number of hidden likes of users who have a history."""
+        signals = build_signals(groups, fold.known, context)
+        if with_baskets and is_first and (hidden := basket_lists(likes, fold, signals, names)):
+            baskets["baskets"] = hidden
+        lists = make_lists(fold, signals, names, most, context.repeats, rng)
+        return lists, int(np.count_nonzero(lists["labels"][fold.known.activity[lists["user"]] > 0]))
 
     def take(some: Iterable[folds.Fold], fewest: int) -> int:
-        fewest, found = min(fewest, 1 + MANY_ROWS // len(likes)), 0
-        for taken, fold in enumerate((each for each in some if each.known.popularity.any()), 1):
-            signals = build_signals(groups, fold.known, context)
-            if with_baskets and not parts and (hidden := basket_lists(likes, fold, signals, names)):
-                baskets["baskets"] = hidden
-            parts.append(lists := make_lists(fold, signals, names, 1 + wanted // (1 + fewest), context.repeats, rng))
-            found += int(np.count_nonzero(lists["labels"][fold.known.activity[lists["user"]] > 0]))
-            # One more fold would overshoot by more than is missing.
-            if found + found / taken / 2 >= wanted and taken >= fewest:
+        fewest, found, taken = min(fewest, 1 + MANY_ROWS // len(likes)), 0, 0
+        usable, most = (each for each in some if each.known.popularity.any()), 1 + wanted // (1 + fewest)
+
+        def suffice(examples: int) -> bool:
+            """One more fold would overshoot by more than is missing."""
+            return taken >= fewest and examples + examples / taken / 2 >= wanted
+
+        while not suffice(found):
+            # A small shop builds side by side the folds that it would need even if every hidden like were listed.
+            jobs, hoped = [], found
+            for fold in usable:
+                jobs.append((fold, most, rng.spawn(1)[0], not parts and not jobs))
+                taken, hoped = taken + 1, hoped + fold.hidden.nnz
+                if not is_small or suffice(hoped):
+                    break
+            if not jobs:
                 break
+            for lists, examples in in_parallel(lists_of, jobs):
+                parts.append(lists)
+                found += examples
         return found
 
     if not context.dated or take(folds.periods(likes, count, context.repeats), FEWEST_PERIODS) < wanted / 4:

@@ -13,7 +13,18 @@ from tdar_tf.retrieval.histories import Histories, is_stranger
 from tdar_tf.retrieval.popularity import PopularityScorer
 from tdar_tf.retrieval.query import FLAGS, FOR_PERSON, LISTS, NO_ITEM, NOBODY, NUMBERS, Query, select
 from tdar_tf.retrieval.scorer import Scorer
-from tdar_tf.retrieval.tables import chosen_rows, distinct, holds, joined_rows, marked, pair_keys, rows_of, seldom, stored, take
+from tdar_tf.retrieval.tables import (
+    chosen_rows,
+    distinct,
+    holds,
+    joined_rows,
+    marked,
+    pair_keys,
+    rows_of,
+    seldom,
+    stored,
+    take,
+)
 
 MAX_PAIRS = 2**20
 FEWEST_CANDIDATES = 16
