@@ -77,7 +77,6 @@ class Trial:
 
     def quality(self, fitted: Fitted) -> float:
         recommender, held_out = fitted.recommender(self.target, load_settings(None, self.changes)), self.task.held_out
-        recommender.asked_once = True
         lists = frames.recommend(recommender, held_out["user_id"].unique(), allow=self.task.allowed)
         return self.judge.ndcg(lists, held_out)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import huggingface_hub.errors
 import pytest
+from filelock import FileLock
 from typer.testing import CliRunner
 
 import tdar_tf as tdar
@@ -44,13 +45,9 @@ def no_hub():
 
 
 @pytest.fixture
-def untraced():
-    """Answers op by op. For a few questions to many models, that is far quicker than tracing their signatures."""
-    import tensorflow as tf
-
-    tf.config.run_functions_eagerly(True)
-    yield
-    tf.config.run_functions_eagerly(False)
+def traced(monkeypatch):
+    """Even the first request goes through its graph."""
+    monkeypatch.setattr("tdar_tf.retrieval.tracing.PATIENCE", 0)
 
 
 @pytest.fixture(scope="session")
@@ -111,5 +108,8 @@ def plain_run(session_cache, review_files, tiny_config, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_export(tiny_run, tmp_path_factory):
-    """The version's folder; its parent is the base. Shared, so change nothing in it."""
-    return tiny_run.export(tmp_path_factory.mktemp("export") / "model")
+    """The version's folder; its parent is the base. Shared, also by the test processes, so change nothing in it."""
+    own = tmp_path_factory.getbasetemp()
+    base = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "tiny-export"
+    with FileLock(base.with_suffix(".lock")):
+        return base / "1" if (base / "1").exists() else tiny_run.export(base)

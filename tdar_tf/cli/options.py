@@ -81,7 +81,7 @@ def open_run(folder: Path) -> Run:
     stored = RunFolder.open(folder)
     from tdar_tf.runs.run import Run
 
-    return Run(stored, {}, asked_once=True)
+    return Run(stored, {})
 
 
 def changes_from(

@@ -9,14 +9,14 @@ from typing import Any
 import tensorflow as tf
 
 from tdar_tf.errors import InputError
-from tdar_tf.export.checks import Requests, check_ops, check_weights, checking_answers
+from tdar_tf.export.checks import check_ops, check_weights, checking_answers
 from tdar_tf.export.compact import compact
 from tdar_tf.export.examples import example_requests
 from tdar_tf.export.succession import check_succession
 from tdar_tf.export.versions import publish, write_manifest
 from tdar_tf.export.warmup import Call, write_warmup
 from tdar_tf.retrieval.contract import DEFAULT_K
-from tdar_tf.retrieval.recommender import Recommender, op_by_op
+from tdar_tf.retrieval.recommender import Recommender
 
 
 def export_model(
@@ -47,31 +47,21 @@ def export_model(
         if not force:  # Here, under the lock, so that no other export comes between.
             check_succession(Path(base), about.get("data", {}), model.catalogue.user_ids)
         signatures, options = model.signatures(), tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(_without_functions(model), str(folder), signatures, options)
+        tf.saved_model.save(model, str(folder), signatures, options)
         compact(folder)
         check_weights(folder)
         check_ops(folder)
         write_manifest(folder, {"k": k, "about": about})
         requests = list(example_requests(model.catalogue))
         with _full_precision(), checking_answers(folder, requests):
-            write_warmup(folder, _own_answers(model, requests))
+            # Untraced, the run's answers owe nothing to the graphs that they check.
+            write_warmup(folder, [Call(*request, model.call(*request, untraced=True)) for request in requests])
 
     try:
         return publish(Path(base), write, keep)
     except (OSError, tf.errors.OpError) as error:
         cause = re.sub(r"\{\{.*?\}\} | \[Op:\w+\]", "", str(error).partition("\n")[0])
         raise InputError(f"Cannot export to {base}: {cause}. Each numbered version there is still whole.") from error
-
-
-def _without_functions(part: Any) -> Any:
-    """The same tree of weights. Saving would trace each `tf.function` on a module again, and store that copy too."""
-    if not isinstance(part, tf.Module):
-        return part
-    bare = tf.Module()
-    for name, child in tf.train.TrackableView.children(part).items():
-        if not isinstance(child, tf.types.experimental.PolymorphicFunction):
-            setattr(bare, name, _without_functions(child))
-    return bare
 
 
 @contextmanager
@@ -83,9 +73,3 @@ def _full_precision() -> Iterator[None]:
         yield
     finally:
         tf.config.experimental.enable_tensor_float_32_execution(before)
-
-
-def _own_answers(model: Recommender, requests: Requests) -> list[Call]:
-    """Untraced, so that they owe nothing to the graphs that they check. For so few calls it is also far quicker."""
-    with op_by_op():
-        return [Call(name, inputs, model.call(name, inputs)) for name, inputs in requests]

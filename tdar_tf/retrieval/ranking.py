@@ -25,6 +25,7 @@ from tdar_tf.retrieval.tables import (
     stored,
     take,
 )
+from tdar_tf.retrieval.tracing import SharedTrace
 
 MAX_PAIRS = 2**20
 FEWEST_CANDIDATES = 16
@@ -78,7 +79,7 @@ class TopK(tf.Module):
         # The first place answers for NO_ITEM.
         self.available = stored(np.append(False, available), tf.bool)
         self.available_count = int(available.sum())
-        self.rank = tf.function(self._rank, input_signature=[_REQUEST, _ELIGIBLE], autograph=False)
+        self.rank = SharedTrace(self._rank, [_REQUEST, _ELIGIBLE])
 
     def is_available(self, items: tf.Tensor) -> tf.Tensor:
         return take(self.available, items + 1)

@@ -1,7 +1,6 @@
 """The one scoring path: evaluation, Python, the SavedModel and the servers all call it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +23,7 @@ from tdar_tf.retrieval.scorer import Scorer
 from tdar_tf.retrieval.slots import Rules, fill_slots, only_seen
 from tdar_tf.retrieval.spellings import Spellings
 from tdar_tf.retrieval.tables import chosen_rows, joined_rows, keep_values, ragged, seldom, stored, take
+from tdar_tf.retrieval.tracing import Patience, SharedTrace
 
 Tensors = dict[str, tf.Tensor]
 
@@ -32,24 +32,20 @@ BESTSELLERS = 100
 
 
 class Recommender(tf.Module):
-    """Turns requests into ranked items with stock ops. Each signature is traced when it is first used.
+    """Turns requests into ranked items with stock ops.
+
+    The first few requests run op by op, in a fraction of the time that building their graph takes. Later ones use it.
 
     Args:
         repeats: whether items that a user already liked may be recommended again.
         k: the length of a list whose request names none.
         available: the only items that may be recommended, or None for all.
 
-    Attributes:
-        asked_once: set it where only a few requests will come, as in one command. Small ones then run op by op,
-            which takes a fraction of the time that tracing and optimising their graph would.
-
     Example:
         recommender = Recommender(model.scorer(), Catalogue.from_domain(domain, vocabulary.words))
         items, scores = recommender.top_items([0, 1], k=10)
         tf.saved_model.save(recommender, "model/1", signatures=recommender.signatures())
     """
-
-    asked_once = False
 
     def __init__(
         self,
@@ -70,6 +66,7 @@ class Recommender(tf.Module):
         self.bestsellers = stored(_bestsellers(catalogue.selling), tf.bool)
         self._word_ids, self._item_lists = _unless_empty(self._find_words), _unless_empty(self._find_items)
         self._traced: dict[str, Callable[..., Tensors]] = {}
+        self._patience = {name: Patience() for name in ("top_items", *contract.SIGNATURES)}
 
     @cached_property
     def spellings(self) -> Spellings:
@@ -104,6 +101,8 @@ class Recommender(tf.Module):
         """
         users = np.asarray(user_rows, np.int32)
         items, scores = np.empty((len(users), k), np.int32), np.empty((len(users), k), np.float32)
+        untraced = self._patience["top_items"].lasts(len(users), len(users) * (k if only is None else len(only)))
+        rank = self.top_k.rank if untraced else self.top_k.rank.traced
         for start in range(0, len(users), contract.MAX_BATCH):
             rows = slice(start, start + contract.MAX_BATCH)
             request, size = self._plain_request(tf.constant(users[rows]), k), len(users[rows])
@@ -114,8 +113,7 @@ class Recommender(tf.Module):
             if only is not None:
                 allow = ragged(np.tile(only, size), np.arange(size + 1, dtype=np.int64) * len(only))
                 request = request._replace(allow=allow, listed=tf.fill([size], True))
-            with op_by_op(self.asked_once and len(users) <= 2 * contract.MAX_BATCH):
-                items[rows], scores[rows], _ = self.top_k.rank(request, self.top_k.eligible())
+            items[rows], scores[rows], _ = rank(request, self.top_k.eligible())
         return items, scores
 
     def signatures(self) -> dict[str, Any]:
@@ -125,12 +123,15 @@ class Recommender(tf.Module):
         self._captured = [variable for function in functions.values() for variable in function.variables]
         return functions
 
-    def call(self, signature: str, inputs: contract.Arrays) -> contract.Arrays:
+    def call(self, signature: str, inputs: contract.Arrays, *, untraced: bool = False) -> contract.Arrays:
         """One batch through the function that is exported as `signature`. Strings come back as bytes."""
         tensors, rows = {name: tf.constant(value) for name, value in inputs.items()}, max(map(len, inputs.values()))
+        allowed = (tf.compat.as_bytes(ids).count(contract.SEPARATOR.encode()) for ids in inputs.get("allow", ()))
+        pairs = sum(allowed) + int(np.sum(inputs.get("k", 0)))
+        # A full batch is seldom the last.
+        untraced = untraced or (rows < contract.MAX_BATCH and self._patience[signature].lasts(rows, pairs))
         try:
-            with op_by_op(self.asked_once and rows < contract.MAX_BATCH and signature not in self._traced) as untraced:
-                outputs = self._answer(signature, **tensors) if untraced else self._signature(signature)(**tensors)
+            outputs = self._answer(signature, **tensors) if untraced else self._signature(signature)(**tensors)
         except tf.errors.InvalidArgumentError as error:
             sentence = contract.refusal(error.message)
             if sentence == error.message:
@@ -253,26 +254,13 @@ class Recommender(tf.Module):
         return self.spellings.find(text)
 
 
-@contextmanager
-def op_by_op(wanted: bool = True) -> Iterator[bool]:
-    """Gives whether functions now run untraced. That flag is the whole process's, so it is set only if it must be."""
-    if not wanted or tf.config.functions_run_eagerly():
-        yield tf.config.functions_run_eagerly()
-        return
-    tf.config.run_functions_eagerly(True)
-    try:
-        yield True
-    finally:
-        tf.config.run_functions_eagerly(False)
-
-
 def _unless_empty(parse: Callable[[tf.Tensor], tf.RaggedTensor]) -> Callable[[tf.Tensor], tf.RaggedTensor]:
     """All signatures share one trace of `parse`, and a batch of empty strings skips it."""
 
     def lists(text: tf.Tensor) -> tf.RaggedTensor:
         return tf.cond(tf.reduce_any(text != ""), seldom(lambda: parse(text)), lambda: _empty_lists(text))
 
-    return tf.function(lists, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+    return SharedTrace(lists, [tf.TensorSpec([None], tf.string)])
 
 
 def _empty_lists(rows: tf.Tensor) -> tf.RaggedTensor:

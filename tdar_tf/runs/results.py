@@ -19,7 +19,6 @@ from tdar_tf.evaluation.rules import Sales, sales_rows
 from tdar_tf.presets import write_settings
 from tdar_tf.recipes.fitted import Fitted
 from tdar_tf.retrieval.calibration import calibrate, measure_recall
-from tdar_tf.retrieval.index import PartitionedIndex
 from tdar_tf.retrieval.recency import choose_half_life
 from tdar_tf.retrieval.recommender import Recommender
 from tdar_tf.runs.figures import AGAINST_CONTROL, Standing, method_lines, repeat_lines, scores
@@ -122,7 +121,6 @@ def _save(fitted: Fitted, rows: Domain, settings: Settings, half_life: float | N
 def _indexed(fitted: Fitted, rows: Domain, settings: Settings, half_life: float | None) -> Recommender:
     """The model as it would be served."""
     recommender = replace(fitted, scorer=fitted.scorer.indexed(settings.seed)).recommender(rows, settings, half_life)
-    recommender.asked_once = not isinstance(recommender.scorer.index, PartitionedIndex)
     calibrate(recommender, recommender.scorer.index, settings.seed)
     return recommender
 

@@ -40,8 +40,8 @@ class Run:
         summary: the lines that `train` ended with.
     """
 
-    def __init__(self, stored: RunFolder, custom_objects: Mapping[str, type], asked_once: bool = False) -> None:
-        self._stored, self._custom_objects, self._asked_once = stored, custom_objects, asked_once
+    def __init__(self, stored: RunFolder, custom_objects: Mapping[str, type]) -> None:
+        self._stored, self._custom_objects = stored, custom_objects
         self.folder = stored.path
         self.metrics = stored.figures()
         self.summary: list[str] = self.metrics.pop("summary")
@@ -71,9 +71,7 @@ class Run:
 
         model = self.evaluated
         catalogue = model.catalogue.hiding(*Records(self, self._stored).held_out)
-        served = Recommender(model.scorer, catalogue, repeats=model.repeats)
-        served.asked_once = self._asked_once
-        return served
+        return Recommender(model.scorer, catalogue, repeats=model.repeats)
 
     def recommend(
         self,
@@ -188,6 +186,4 @@ class Run:
         from tdar_tf.runs.models import load_model
 
         with self._stored.reading(name) as folder:
-            model = load_model(folder, self.metrics["repeats"], self._custom_objects)
-        model.asked_once = self._asked_once
-        return model
+            return load_model(folder, self.metrics["repeats"], self._custom_objects)

@@ -14,7 +14,7 @@ from tdar_tf.retrieval.scorer import Scorer
 class Validation:
     """`fit`'s `validation_data`. It ranks the catalogue for at most `max_users` users, drawn by the seed.
 
-    The Recommender is traced once for a model; later epochs only copy the new weights into it.
+    The Recommender is traced at most once for a model; later epochs only copy the new weights into it.
     """
 
     def __init__(self, train: Domain, held_out: Domain, max_users: int | None = 2000, seed: int = 0) -> None:

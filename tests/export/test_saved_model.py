@@ -124,7 +124,7 @@ def test_answers_are_recorded_and_checked_without_a_gpus_rounding(one_signature,
     rounding, seen = tf.config.experimental.tensor_float_32_execution_enabled, set()
     for owner, name in ((Recommender, "call"), (Servable, "run")):
         method = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *each, n=name, m=method: seen.add((n, rounding())) or m(*each))
+        monkeypatch.setattr(owner, name, lambda *a, n=name, m=method, **k: seen.add((n, rounding())) or m(*a, **k))
     export_model(recommender(), tmp_path)
     assert (seen, rounding()) == ({("call", False), ("run", False)}, True)
 

@@ -33,7 +33,7 @@ CASES = {
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("case", CASES)
-def test_the_ranker_copes(case, untraced):
+def test_the_ranker_copes(case):
     shop = CASES[case]()
     assert np.isfinite(shop.scores()).all()
     listed = frames.recommend(shop.recommender(), history=["i000"], text="warm", include_seen=True, k=3)

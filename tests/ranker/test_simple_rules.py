@@ -56,7 +56,7 @@ def test_where_only_reordering_matters(grocer):
     assert grocer.ndcg(grocer.scores()) > LEVEL * grocer.ndcg(counts)
 
 
-def test_a_purchase_sent_as_history_counts_at_once(grocer, untraced):
+def test_a_purchase_sent_as_history_counts_at_once(grocer):
     recommender = grocer.recommender()
     last = frames.recommend(recommender, ["u001"], k=ITEMS)["item_id"][-1]
     for users in (["u001"], None):
@@ -80,7 +80,7 @@ def test_where_only_titles_matter(gift_shop):
     assert gift_shop.ndcg(gift_shop.scores()) > LEVEL * gift_shop.ndcg(train.liked() @ words @ words.T) > 0.3
 
 
-def test_every_new_product_reaches_ordinary_lists(gift_shop, untraced):
+def test_every_new_product_reaches_ordinary_lists(gift_shop):
     train = gift_shop.split.train
     new = train.item_ids.filter(train.liked().sum(axis=0) == 0)
     lists = frames.recommend(gift_shop.recommender(), train.user_ids.head(100))
@@ -88,7 +88,7 @@ def test_every_new_product_reaches_ordinary_lists(gift_shop, untraced):
     assert set(new) <= set(lists["item_id"])
 
 
-def test_a_new_product_is_among_the_items_like_an_old_one_and_has_its_own(gift_shop, untraced):
+def test_a_new_product_is_among_the_items_like_an_old_one_and_has_its_own(gift_shop):
     """The red teapot is new, and the green one is not."""
     for asked, expected in (("i010", "red teapot"), ("i000", "green teapot")):
         assert expected in frames.similar(gift_shop.recommender(), [asked], 2 * len(STYLES))["title"]

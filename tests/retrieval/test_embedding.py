@@ -67,14 +67,14 @@ def test_a_saved_scorer_holds_the_same_tables(tastes, tmp_path):
         np.testing.assert_array_equal(before, after)
 
 
-def test_copied_variables_change_the_lists_with_no_new_trace():
+def test_copied_variables_change_the_lists_with_no_new_trace(traced):
     items, users = np.eye(3), np.array([[0, 1.0, 0]])
     recommender = Recommender(EmbeddingScorer(users, items), catalogue_of(np.eye(1, 3, dtype=bool)))
     assert recommender.top_items([0], 1)[0] == [[1]]
     for old, new in zip(recommender.scorer.variables, EmbeddingScorer(-users, items).variables, strict=True):
         old.assign(new)
     assert recommender.top_items([0], 1)[0] == [[2]]
-    assert recommender.top_k.rank.experimental_get_tracing_count() == 1
+    assert recommender.top_k.rank.traced.experimental_get_tracing_count() == 1
 
 
 class Crossed(keras.layers.Layer):

@@ -181,7 +181,7 @@ def test_top_items_is_the_default_signature_with_more_exclusions(plain):
     items, scores = plain.top_items(range(USERS), contract.DEFAULT_K)
     assert [listed(default, user) for user in range(USERS)] == [row[row >= 0].tolist() for row in items]
     np.testing.assert_array_equal(default["score"], scores)
-    assert plain.top_k.rank.experimental_get_tracing_count() == 1
+    assert plain.top_k.rank.traced.experimental_get_tracing_count() == 1
 
 
 def test_similar_items_leave_out_the_item_even_with_repeats_and_obey_availability(limited):

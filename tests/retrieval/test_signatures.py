@@ -69,13 +69,20 @@ def test_a_row_gets_the_documented_outputs_alone_and_in_a_batch(reloaded, name):
 
 
 @pytest.mark.parametrize("name", contract.SIGNATURES)
-def test_a_model_that_is_asked_once_answers_the_same_without_a_trace(tastes, reloaded, name):
-    once, values = tastes.for_export(**EXPORTED), {field: ROWS[field] for field in contract.SIGNATURES[name].inputs}
-    once.asked_once = True
-    answer = once.call(name, contract.request(name, **values))
+def test_a_first_request_gets_the_same_answer_without_a_trace(tastes, reloaded, name):
+    fresh, values = tastes.for_export(**EXPORTED), {field: ROWS[field] for field in contract.SIGNATURES[name].inputs}
+    answer = fresh.call(name, contract.request(name, **values))
     assert differing_outputs(call(reloaded, name, **values), answer) == []
-    assert not once._traced
-    assert not tf.config.functions_run_eagerly()
+    assert not fresh._traced
+    assert fresh.top_k.rank.traced.experimental_get_tracing_count() == 0
+
+
+@pytest.mark.parametrize(("rows", "calls"), [(1, 40), (contract.MAX_BATCH, 1)])
+def test_many_requests_or_a_full_batch_get_a_graph(tastes, rows, calls):
+    fresh = tastes.for_export()
+    for _ in range(calls):
+        fresh.call("item_vector", contract.request("item_vector", item_id=[ROWS["item_id"][0]] * rows))
+    assert list(fresh._traced) == ["item_vector"]
 
 
 @pytest.mark.parametrize("name", contract.SIGNATURES)

@@ -24,7 +24,7 @@ def opened(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_stored_run_answers_and_evaluates_as_it_did(name, untraced):
+def test_a_stored_run_answers_and_evaluates_as_it_did(name):
     run = opened(name)
     now, then = answers(run), pl.read_csv(STORED / f"{name}.csv")
     if name == "format-1-paper":  # What `similar` gave for such a run is now `bought_with`.

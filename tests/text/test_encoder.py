@@ -56,7 +56,7 @@ def test_a_folder_serves_as_a_name_does(real, tmp_path):
     assert find_encoder(str(tmp_path)).fingerprint() == real.fingerprint()
 
 
-def test_the_ranker_reads_meaning_that_no_word_shares(real, untraced):
+def test_the_ranker_reads_meaning_that_no_word_shares(real):
     from tdar_tf.retrieval import frames
     from tests.ranker.shops import Shop, frame, titled
 
@@ -86,7 +86,7 @@ def test_a_wrong_name_is_a_clear_error(monkeypatch):
         find_encoder("./no/such/folder")
 
 
-def test_without_the_hub_training_goes_on_and_the_summary_says_so(no_hub, tiny_config, tmp_path, untraced):
+def test_without_the_hub_training_goes_on_and_the_summary_says_so(no_hub, tiny_config, tmp_path):
     rows, items = generate_reviews(200, 30, 20, words=5), generate_items(20)
     run = tdar.train(
         rows, items=items, config=tiny_config, settings={"refit": False}, encoder=DEFAULT, out=tmp_path / "run"
