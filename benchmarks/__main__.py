@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.table import print_cells, print_part
 
 # The default recipe's parts, those that both recipes share, and the paper's.
-PARTS = ["waits", "recipe", "titles", "startup", "reading", "training", "retrieval", "serving"]
+PARTS = ["waits", "recipe", "titles", "scale", "startup", "reading", "training", "retrieval", "serving"]
 HEADER = ["work", "ours", "baseline", "speed-up", "target", "met"]
 
 

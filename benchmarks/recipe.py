@@ -30,39 +30,42 @@ def rows(data: Path | None) -> Iterator[Row]:
         version = run.export(Path(scratch, "model"))
         label = f"{ITEMS:,} items, recall@10 {run.metrics['index_recall']:.3f}"
         yield from many_users(run, version, label)
-        yield lost_to_the_shortlist(run)
+        yield lost_to_the_shortlist(run, "generated reviews", CHECKED)
         yield from measure(version, label, REQUESTS, (2, 5))
         yield from other_requests(run)
         work = f"`evaluate --on` {LATER_ROWS:,} rows"
         yield Row(work, timed(lambda: run.evaluate(reviews[:LATER_ROWS])), None, None, "s", None)
+        if data is not None:  # The one real catalogue that is large enough for an index.
+            rows, items = data / "articles.csv.gz", data / "articles.items.csv.gz"
+            run = tdar.train(rows, items=items, out=Path(scratch, "articles"), settings=settings)
+            yield lost_to_the_shortlist(run, "articles", 3 * CHECKED)
 
 
 def many_users(run: Run, version: Path, label: str) -> Iterator[Row]:
     """The baselines search the vectors that find a part of our shortlist, and re-score nothing."""
     users = run.user_vectors(run.served.catalogue.user_ids.sample(2 * MAX_BATCH, seed=0)).drop_nulls().head(MAX_BATCH)
-    ids, model = tf.constant(users["user_id"].to_list()), tf.saved_model.load(str(version))
-    ours = best_time(lambda: model.signatures["serving_default"](user_id=ids), 5)
-    catalogue = run.served.catalogue
+    catalogue, model = run.served.catalogue, tf.saved_model.load(str(version))
+    # Other users each time, whose rows of the tables no cache holds yet.
+    batches = iter([tf.constant(catalogue.user_ids.sample(MAX_BATCH, seed=seed).to_list()) for seed in range(6)])
+    ours = best_time(lambda: model.signatures["serving_default"](user_id=next(batches)), 5)
     seen = sparse.csr_matrix(catalogue.liked()[catalogue.user_ids.search_sorted(users["user_id"]).to_numpy()])
     for name, seconds in exact_searches(users["vector"].to_numpy(), run.item_vectors()["vector"].to_numpy(), seen):
         yield Row(f"top-10 for {len(users):,} users; {label}", ours, name, seconds, "s", 2)
 
 
-def lost_to_the_shortlist(run: Run) -> Row:
+def lost_to_the_shortlist(run: Run, name: str, users: int) -> Row:
     """On the test rows, against the ranker's own scoring of every item."""
     model = run.evaluated
-    question = Question.of(
-        model.catalogue.liked(), load_domain(run.folder / "held_out" / "test"), None, [10], CHECKED, 0
-    )
+    question = Question.of(model.catalogue.liked(), load_domain(run.folder / "held_out" / "test"), None, [10], users, 0)
     everything = np.arange(model.scorer.item_count, dtype=np.int32)
     lists = (model.top_items(question.users, 10, only=only)[0] for only in (None, everything))
     ours, whole = (question.mark(each).metrics["ndcg@10"] for each in lists)
-    work = f"NDCG@10 lost to the shortlist, for {CHECKED:,} users ({ours:.4f} against {whole:.4f})"
+    work = f"NDCG@10 lost to the shortlist, for {users:,} users of {name} ({ours:.4f} against {whole:.4f})"
     return Row(work, 100 * (1 - ours / whole), None, None, "%", 2)
 
 
 def other_requests(run: Run) -> Iterator[Row]:
-    """From Python, once their graphs are traced."""
+    """From Python. A full batch goes through its graph, which is built before the clock starts."""
     catalogue = run.served.catalogue
     users, items = (each.sample(MAX_BATCH, seed=0) for each in (catalogue.user_ids, catalogue.item_ids))
     batch = f"{MAX_BATCH:,}"

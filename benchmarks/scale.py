@@ -7,14 +7,15 @@ shape of the paper's Movies and the target that of its Clothes.
 import argparse
 import multiprocessing
 import tempfile
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from benchmarks import shops
-from benchmarks.commands import tdar
-from benchmarks.table import print_cells
+from benchmarks.commands import Cost, tdar
+from benchmarks.table import Row, print_cells
 from tdar_tf.data.generated import generate_reviews
 
 ORDERS = 1_000_000, 200_000, 10_000_000
@@ -35,6 +36,31 @@ COMMANDS = {
 }
 
 
+def rows(data: Path | None) -> Iterator[Row]:
+    tenth, full = (dict(costs("orders", times)) for times in (0.1, 1))
+    for size, commands in (("a tenth of the size", tenth), ("10 million orders", full)):
+        for name, (seconds, memory) in commands.items():
+            yield Row(f"`{name}` on {size}, in {memory:.1f} GiB", seconds, None, None, "s", None)
+    small, large = (_together(each.values()) for each in (tenth, full))
+    yield Row("10 million orders, from files to an export", large.seconds / 60, None, None, "minutes", 15)
+    yield Row("its peak memory", large.gibibytes, None, None, "GiB", 8)
+    yield Row("time at ten times the data", large.seconds / small.seconds, None, None, "times", 12)
+    yield Row("memory at ten times the data", large.gibibytes / small.gibibytes, None, None, "times", 12)
+
+
+def _together(commands: Collection[Cost]) -> Cost:
+    return Cost(sum(each.seconds for each in commands), max(each.gibibytes for each in commands))
+
+
+def costs(case: str, times: float) -> Iterator[tuple[str, Cost]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        # A child starts with its parent's peak memory, so the files are written elsewhere.
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            pool.apply(write_orders if case == "orders" else write_reviews, (Path(scratch), times))
+        for name, command in COMMANDS[case].items():
+            yield name, tdar(Path(scratch), command)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", nargs="?", choices=COMMANDS, default="orders")
@@ -43,13 +69,8 @@ def main() -> None:
     print_cells(["size", "command", "seconds", "peak GiB"])
     print_cells(["---"] * 4)
     for times in arguments.times:
-        with tempfile.TemporaryDirectory() as scratch:
-            # A child starts with its parent's peak memory, so the files are written elsewhere.
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                pool.apply(write_orders if arguments.case == "orders" else write_reviews, (Path(scratch), times))
-            for name, command in COMMANDS[arguments.case].items():
-                seconds, memory = tdar(Path(scratch), command)
-                print_cells([f"{times:g}", name, f"{seconds:.0f}", f"{memory:.1f}"])
+        for name, (seconds, memory) in costs(arguments.case, times):
+            print_cells([f"{times:g}", name, f"{seconds:.0f}", f"{memory:.1f}"])
 
 
 def write_orders(folder: Path, times: float) -> None:
