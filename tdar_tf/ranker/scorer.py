@@ -1,6 +1,7 @@
 """The ranker's scorer: a shortlist, re-scored from its signals."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from tdar_tf.ranker.matrices import Dense
 from tdar_tf.ranker.shortlist import effort, search_tables, search_vectors, shortlist
 from tdar_tf.ranker.signal import MAX_HISTORY, Fact, Signal, Vectors
 from tdar_tf.ranker.storage import load_arrays, load_signals, save_arrays, save_signals
-from tdar_tf.ranker.tables import Arrays, in_order, pack
+from tdar_tf.ranker.tables import Arrays, in_order, pack, pack_in_turn
 from tdar_tf.retrieval.index import ExactIndex, Index, build_index, load_index
 from tdar_tf.retrieval.query import NO_ITEM, Query, select
 from tdar_tf.retrieval.scorer import Scorer
@@ -94,9 +95,8 @@ class RankerScorer(Scorer):
         self.signals: Callable[[], Sequence[Signal]] = lambda: signals
         self.index, self.max_history = index, int(learned["max_history"])
         self._learned = tuple(learned)
-        packed = pack(signals) | learned
-        # Each array is let go once it is a variable, so that no more than one is held twice.
-        self.tables = {name: stored(each := packed.pop(name), tf.as_dtype(each.dtype)) for name in list(packed)}
+        arrays = chain(pack_in_turn(signals), learned.items())
+        self.tables = {name: stored(each, tf.as_dtype(each.dtype)) for name, each in arrays}
 
     @classmethod
     def of(
@@ -120,8 +120,8 @@ class RankerScorer(Scorer):
         names, signals = [signal.name for signal in (*signals, *text)], in_order([*signals, *text])
         order = [names.index(signal.name) for signal in signals]
         heads = [head.plus(np.array([signal.prior for signal in text], np.float32), order) for head in heads]
-        dense = pack([signal for signal in signals if isinstance(signal, Fact | Vectors)])
-        vectors, learned = search_tables(signals, dense, np.stack([head.slopes for head in heads]))
+        dense = [signal for signal in signals if isinstance(signal, Fact | Vectors)]
+        vectors, learned = search_tables(signals, pack(dense), np.stack([head.slopes for head in heads]))
         for name in Weights._fields:
             learned[f"weights/{name}"] = np.stack([getattr(head.weights, name) for head in heads])
         learned |= effort(len(vectors)) | {"max_history": np.array(MAX_HISTORY)}

@@ -1,6 +1,6 @@
 """Signals packed into a few arrays, one set for each kind and origin, so that a graph reads them together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -32,11 +32,16 @@ def in_order(signals: Iterable[Signal]) -> list[Signal]:
 
 def pack(signals: Sequence[Signal]) -> Arrays:
     """The arrays of signals that are `in_order`, by "bank/name"."""
-    arrays: Arrays = {"logarithmic": np.array([signal.logarithmic for signal in signals])}
+    return dict(pack_in_turn(signals))
+
+
+def pack_in_turn(signals: Sequence[Signal]) -> Iterator[tuple[str, NDArray[Any]]]:
+    """For a caller that copies each array: only one bank is held at a time, less what has been taken of it."""
+    yield "logarithmic", np.array([signal.logarithmic for signal in signals])
     for bank, members in groupby(signals, lambda signal: signal.bank):
         alike = list(members)
-        arrays |= {f"{bank}/{name}": array for name, array in _PACKERS[type(alike[0])](alike).items()}
-    return arrays
+        arrays = _PACKERS[type(alike[0])](alike)
+        yield from ((f"{bank}/{name}", arrays.pop(name)) for name in list(arrays))
 
 
 def in_bank(signals: Sequence[Signal], bank: str) -> NDArray[np.bool_]:

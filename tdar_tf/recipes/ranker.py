@@ -8,6 +8,7 @@ import numpy as np
 
 from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
+from tdar_tf.memory import release_memory
 from tdar_tf.ranker.bought_with import basket_weights
 from tdar_tf.ranker.examples import ListValidation
 from tdar_tf.ranker.folds import asks_about_the_future
@@ -43,6 +44,7 @@ def fit_ranker(settings: Settings, trainer: Trainer, source: Domain | None, choi
         model, curves = _train(name, some, settings, trainer)
         lists = some.lists["training"]
         text, words = learned_text(likes, context, model, lists, trainer.seed), likes.once(telling_words, context)
+        release_memory()  # Packing the tables is the peak of a large shop.
         scorer = RankerScorer.of(some.signals, head_of(model, some.signals, lists), basket, text, words)
         shown = {"items": {"target": scorer.item_vectors(np.arange(scorer.item_count)).numpy()}}
         shares = reliance(model, some.signals, lists) if some is examples and not choices else {}

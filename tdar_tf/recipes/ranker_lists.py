@@ -11,6 +11,7 @@ from tdar_tf.cache import Stage
 from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
 from tdar_tf.errors import InputError
+from tdar_tf.memory import release_memory
 from tdar_tf.ranker import folds
 from tdar_tf.ranker.bought_with import basket_lists
 from tdar_tf.ranker.context import Context, Group, build_signals
@@ -98,6 +99,8 @@ def _training_lists(
         signals = build_signals(groups, fold.known, context)
         if with_baskets and is_first and (hidden := basket_lists(likes, fold, signals, names)):
             baskets["baskets"] = hidden
+        if not is_small:
+            release_memory()
         lists = make_lists(fold, signals, names, most, context.repeats, rng)
         return lists, int(np.count_nonzero(lists["labels"][fold.known.activity[lists["user"]] > 0]))
 

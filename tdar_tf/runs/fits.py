@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tdar_tf.cache import Workspace
 from tdar_tf.config import Settings
 from tdar_tf.data.domain import Domain
+from tdar_tf.memory import release_memory
 from tdar_tf.recipes.extensions import Extensions
 from tdar_tf.recipes.fit import fit
 from tdar_tf.recipes.fitted import Fitted
@@ -42,6 +43,7 @@ class Fitter(NamedTuple):
 
     def refit(self, choices: dict[str, Any]) -> Fitted:
         gc.collect()  # The selected model's graphs hold its tables in cycles.
+        release_memory()
         logger.info("Refitting on all rows")
         return self._fit("refit", self.inputs.target, None, self.inputs.source, choices)
 

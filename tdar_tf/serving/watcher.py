@@ -1,8 +1,6 @@
 """Keeps the newest working version of a base folder loaded."""
 
-import ctypes
 import logging
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +15,7 @@ from tdar_tf.errors import InputError
 from tdar_tf.export.servable import Servable, reading
 from tdar_tf.export.versions import MANIFEST_FILE, check_format, list_versions, require_versions
 from tdar_tf.export.warmup import WARMUP_FILE, read_warmup
+from tdar_tf.memory import release_memory
 from tdar_tf.serving.refusal import Refusal
 
 logger = logging.getLogger(__name__)
@@ -58,7 +57,7 @@ class Watcher:
                 return
             # A broken version is tried again once its files change: it may have been half copied.
             if self._broken.get(number) != stamp and self._load(number, folder, stamp):
-                _release_memory()
+                release_memory()
                 return
             # Damage to the files of the loaded version is no reason to go back to an older one.
             if self._current and self._current.number == number:
@@ -161,9 +160,3 @@ def _open(folder: Path, warm_up: bool) -> Servable:
         servable.close()
         raise
     return servable
-
-
-def _release_memory() -> None:
-    """glibc keeps freed memory until it is asked to give it back."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)

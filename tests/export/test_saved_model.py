@@ -14,6 +14,7 @@ from tdar_tf.data.generated import generate_reviews
 from tdar_tf.data.reading import read_domain
 from tdar_tf.errors import InputError
 from tdar_tf.export.checks import check_ops, differing_outputs
+from tdar_tf.export.compact import compact
 from tdar_tf.export.saved_model import export_model
 from tdar_tf.export.servable import Servable
 from tdar_tf.export.versions import list_versions
@@ -137,6 +138,26 @@ def test_no_function_is_stored_twice(version):
         if any(node.op == "UnicodeTranscode" for node in function.node_def)
     ]
     assert len(tokenizers) == 1
+
+
+def test_equal_constants_become_one_node_and_the_answers_stay(tmp_path):
+    def answer(x):
+        with tf.control_dependencies([tf.constant(7.0)]):
+            later = x * 7.0
+        return {"sum": (x + 7.0) * 7.0 + later, "seven": tf.constant(7.0), "whole": tf.constant(7)}
+
+    def sevens():
+        (meta_graph,) = SavedModel.FromString((tmp_path / "saved_model.pb").read_bytes()).meta_graphs
+        nodes = (node for function in meta_graph.graph_def.library.function for node in function.node_def)
+        return sum(node.op == "Const" and node.attr["value"].tensor.float_val == [7] for node in nodes)
+
+    signature = tf.function(answer, autograph=False).get_concrete_function(tf.TensorSpec([None], name="x"))
+    tf.saved_model.save(tf.Module(), str(tmp_path), signatures=signature)
+    before = sevens()
+    compact(tmp_path)
+    assert (before, sevens()) == (5, 2)  # The one that waits for another stays apart.
+    answers = tf.saved_model.load(str(tmp_path)).signatures["serving_default"](x=tf.constant([1.0]))
+    assert {name: each.numpy().tolist() for name, each in answers.items()} == {"sum": [63], "seven": 7, "whole": 7}
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")

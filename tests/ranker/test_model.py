@@ -8,17 +8,35 @@ import tensorflow as tf
 import tdar_tf as tdar
 from tdar_tf.data.generated import generate_items, generate_reviews
 from tdar_tf.errors import InputError
+from tdar_tf.ranker.examples import query_of
 from tdar_tf.ranker.inspection import head_of
+from tdar_tf.ranker.likes import Likes
 from tdar_tf.ranker.model import Ranker
 from tdar_tf.ranker.signal import Closest, Fact, Vectors
 from tdar_tf.recipes.extensions import Extensions
 from tests.ranker.shops import Shop, frame
+from tests.serving.toy import only_signatures
 
 REVIEWS = generate_reviews(1200, 120, 60, words=8)
 
 
 def beats_popularity(shop, scorer=None):
     return shop.ndcg(shop.scores(scorer)) > 1.5 * shop.ndcg(shop.split.train.liked().sum(axis=0))
+
+
+def test_folds_side_by_side_give_the_model_that_folds_in_turn_give(monkeypatch):
+    together = Shop.fit(REVIEWS, ranker__folds=6).scores()
+    monkeypatch.setattr("tdar_tf.recipes.ranker_lists.FEW_ROWS", 0)
+    np.testing.assert_array_equal(Shop.fit(REVIEWS, ranker__folds=6).scores(), together)
+
+
+def test_a_long_row_of_items_scores_the_same_in_parts(monkeypatch):
+    shop = Shop.fit(REVIEWS)
+    whole = shop.scores()[:3]
+    users, items = np.arange(3, dtype=np.int32), tf.tile(tf.range(60)[None], [3, 1])
+    query = query_of(users, Likes.of(shop.split.train, shop.fitted.words).histories[users], False)
+    monkeypatch.setattr("tdar_tf.ranker.scorer.PAIRS_AT_ONCE", 9)
+    np.testing.assert_allclose(shop.fitted.scorer.score(query, items), whole, atol=1e-4)
 
 
 def test_a_checkpoint_loads_and_scores_as_the_fitted_model_does(tmp_path):
@@ -84,6 +102,7 @@ def test_a_signal_that_the_shortlist_reads_stands_in_for_one_that_it_does_not():
     assert slopes[1] == pytest.approx(6, rel=0.02)
 
 
+@only_signatures("serving_default")
 def test_a_group_from_outside_goes_through_training_saving_export_and_a_query(tiny_config, tmp_path):
     rng = np.random.default_rng(0)
     rows = frame(rng.integers(100, size=400), rng.integers(40, size=400))

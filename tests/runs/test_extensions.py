@@ -8,6 +8,7 @@ import tensorflow as tf
 import tdar_tf as tdar
 from tdar_tf.recipes.extensions import Extensions
 from tdar_tf.runs.models import load_model
+from tests.serving.toy import only_signatures
 
 
 class Weighted(keras.layers.Layer):
@@ -56,6 +57,7 @@ def test_callbacks_can_be_made_for_each_stage_and_never_match_an_earlier_call():
     assert Extensions().fingerprint() == Extensions().fingerprint()
 
 
+@only_signatures("serving_default", "score", "explain")
 def test_a_users_own_layer_survives_training_saving_loading_and_export(review_files, tmp_path):
     settings = {"refit": False, "control": False, "training.epochs": 1, "training.source_steps": 8}
     run = tdar.train(*review_files[:2], settings=settings, interaction=Weighted(), out=tmp_path / "run")
