@@ -114,7 +114,7 @@ def _training_lists(
 
         while not suffice(found):
             # A small shop builds side by side the folds that it would need even if every hidden like were listed.
-            jobs, hoped = [], found
+            jobs, hoped = list[tuple[folds.Fold, int, np.random.Generator, bool]](), found
             for fold in usable:
                 jobs.append((fold, most, rng.spawn(1)[0], not parts and not jobs))
                 taken, hoped = taken + 1, hoped + fold.hidden.nnz

@@ -17,6 +17,7 @@ from tdar_tf.retrieval.catalogue import Catalogue
 from tdar_tf.retrieval.histories import is_stranger
 from tdar_tf.retrieval.ids import IdTable
 from tdar_tf.retrieval.limits import within_limits
+from tdar_tf.retrieval.pairs import Groups
 from tdar_tf.retrieval.query import BOUGHT_WITH, FOR_PERSON, LIKE_THIS, NO_ITEM, NOBODY, Query
 from tdar_tf.retrieval.ranking import Request, TopK, finite
 from tdar_tf.retrieval.scorer import Scorer
@@ -182,20 +183,24 @@ class Recommender(tf.Module):
         return self.items.name(items), scores, fallback
 
     def _score(self, user_id: tf.Tensor, item_id: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        query = self._person(user_id, _empty_lists(user_id), _empty_lists(user_id))
-        items, available = self._pair_items(item_id)
+        groups, (items, available) = Groups.of({"user_id": user_id}), self._pair_items(item_id)
+        users, asked = groups.person["user_id"], tf.gather(items, groups.rows)
+        query = self._person(users, _empty_lists(users), _empty_lists(users))
         fallback = is_stranger(query)
-        scores = tf.where(fallback[:, None], self.top_k.popular.score(query, items), self.scorer.score(query, items))
-        return tf.where(available, finite(scores[:, 0]), contract.NO_SCORE), fallback, available
+        scores = tf.where(fallback[:, None], self.top_k.popular.score(query, asked), self.scorer.score(query, asked))
+        scores = tf.where(available, finite(groups.of_pairs(scores)), contract.NO_SCORE)
+        return scores, groups.of_people(fallback), available
 
     def _explain(self, item_id: tf.Tensor, **person: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        query = self._query(**person)
-        items, available = self._pair_items(item_id)
-        explained = available & ~is_stranger(query)
-        words = tf.where(explained[:, None], self.scorer.shared_words(query, items, contract.REASON_WORDS)[:, 0], -1)
-        because = tf.where(explained, self.scorer.strongest_item(query, items)[:, 0], NO_ITEM)
-        by_text = (query.words.row_lengths() > 0) & ((words[:, 0] >= 0) | (query.items.row_lengths() == 0))
-        bestseller = available & (because == NO_ITEM) & ~by_text & take(self.bestsellers, items[:, 0])
+        groups, (items, available) = Groups.of(person), self._pair_items(item_id)
+        query, asked = self._query(**groups.person), tf.gather(items, groups.rows)
+        has_items, has_text = (groups.of_people(each.row_lengths() > 0) for each in (query.items, query.words))
+        explained = available & (has_items | has_text)
+        words = groups.of_pairs(self.scorer.shared_words(query, asked, contract.REASON_WORDS))
+        words = tf.where(explained[:, None], words, -1)
+        because = tf.where(explained, groups.of_pairs(self.scorer.strongest_item(query, asked)), NO_ITEM)
+        by_text = has_text & ((words[:, 0] >= 0) | ~has_items)
+        bestseller = available & (because == NO_ITEM) & ~by_text & take(self.bestsellers, items)
         return self.words.name(tf.where(bestseller[:, None], -1, words)), self.items.name(because), bestseller
 
     def _user_vector(self, **person: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -205,7 +210,7 @@ class Recommender(tf.Module):
 
     def _item_vector(self, item_id: tf.Tensor) -> tuple[tf.Tensor, ...]:
         items, available = self._pair_items(item_id)
-        return tf.where(available[:, None], self.scorer.item_vectors(items[:, 0]), 0.0), available
+        return tf.where(available[:, None], self.scorer.item_vectors(items), 0.0), available
 
     def _ranked(self, request: Request) -> tuple[tf.Tensor, ...]:
         items, scores, fallback = self.top_k.rank(request, self.top_k.eligible())
@@ -241,9 +246,9 @@ class Recommender(tf.Module):
         return self.top_k.histories.query(self.users.find(user_id), history, words, repeats, purpose)
 
     def _pair_items(self, item_id: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Items `[B, 1]` that a scorer accepts, and `[B]` flags for those that are real and available."""
+        """Items that a scorer accepts, and flags for those that are real and available."""
         items = self.items.find(item_id)
-        return tf.maximum(items, 0)[:, None], self.top_k.is_available(items)
+        return tf.maximum(items, 0), self.top_k.is_available(items)
 
     def _find_items(self, joined: tf.Tensor) -> tf.RaggedTensor:
         places, names, _ = tf.raw_ops.StringSplit(input=joined, delimiter=contract.SEPARATOR)

@@ -91,6 +91,19 @@ def test_an_empty_batch_gets_empty_outputs(reloaded, name):
     assert {len(value) for value in answer.values()} == {0}
 
 
+@pytest.mark.parametrize("name", ["score", "explain"])
+def test_neighbouring_rows_of_one_person_are_answered_as_they_are_alone(reloaded, name):
+    """The third row differs from its neighbours in its history alone."""
+    users = [user_id(0)] * 37 + ["nobody"] * 2 + [user_id(1)]
+    rows = {"user_id": users, "item_id": [item_id(row % 12) for row in range(40)]}
+    if name == "explain":
+        rows["history"] = [item_list([9, 5]) * (row == 2) for row in range(40)]
+    together = call(reloaded, name, **rows)
+    for row in range(40):
+        alone = call(reloaded, name, **{field: values[row] for field, values in rows.items()})
+        assert differing_outputs(alone, {field: values[row : row + 1] for field, values in together.items()}) == []
+
+
 def test_an_unavailable_item_has_no_score_reason_or_vector(reloaded):
     pairs = {"user_id": user_id(2), "item_id": [item_id(10), item_id(11)]}
     assert call(reloaded, "score", **pairs)["score"].tolist() == [pytest.approx(0.9), contract.NO_SCORE]
