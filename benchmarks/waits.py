@@ -3,10 +3,11 @@
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import fmean
 
 from benchmarks import shops
 from benchmarks.commands import python, tdar
-from benchmarks.table import Row, best_time
+from benchmarks.table import Row
 from tdar_tf.data.generated import generate_reviews
 
 UNIT = "imports"
@@ -27,9 +28,12 @@ def rows(data: Path | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         small, large = _files(data, folder)
-        unit = best_time(lambda: python(folder, "-c", "import tensorflow, keras"), 2)
-        yield Row('one import: `python -c "import tensorflow, keras"`', unit, None, None, "s", None)
 
+        def one_import() -> float:
+            return python(folder, "-c", "import tensorflow, keras").seconds
+
+        one_import()  # It brings TensorFlow's files into memory.
+        units = [one_import()]
         seconds = []
         for work, command, target in (
             (f"`train` on {small.name}", ["train --out small --target", small], 3),
@@ -38,7 +42,10 @@ def rows(data: Path | None) -> Iterator[Row]:
             ("`export` of it", ["export run --to model"], 3),
         ):
             seconds.append(tdar(folder, *command).seconds)
-            yield Row(work, seconds[-1] / unit, None, None, UNIT, target)
+            # A shared machine's pace drifts, so each command has the unit from just before and just after it.
+            units.append(one_import())
+            yield Row(work, seconds[-1] / fmean(units[-2:]), None, None, UNIT, target)
+        yield Row('one import: `python -c "import tensorflow, keras"`', fmean(units), None, None, "s", None)
         als = python(folder, "-c", ALS, large).seconds
         yield Row(f"from {large.name} to every user's list", sum(seconds[1:3]), "implicit's ALS", als, "s", None)
         yield Row("`tdar demo`", tdar(folder, "demo").seconds, None, None, "s", 45)

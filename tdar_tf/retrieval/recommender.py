@@ -129,8 +129,8 @@ class Recommender(tf.Module):
         tensors, rows = {name: tf.constant(value) for name, value in inputs.items()}, max(map(len, inputs.values()))
         allowed = (tf.compat.as_bytes(ids).count(contract.SEPARATOR.encode()) for ids in inputs.get("allow", ()))
         pairs = sum(allowed) + int(np.sum(inputs.get("k", 0)))
-        # A full batch is seldom the last.
-        untraced = untraced or (rows < contract.MAX_BATCH and self._patience[signature].lasts(rows, pairs))
+        if signature not in self._traced and rows < contract.MAX_BATCH:  # A full batch is seldom the last.
+            untraced = untraced or self._patience[signature].lasts(rows, pairs)
         try:
             outputs = self._answer(signature, **tensors) if untraced else self._signature(signature)(**tensors)
         except tf.errors.InvalidArgumentError as error:

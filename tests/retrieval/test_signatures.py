@@ -83,6 +83,8 @@ def test_many_requests_or_a_full_batch_get_a_graph(tastes, rows, calls):
     for _ in range(calls):
         fresh.call("item_vector", contract.request("item_vector", item_id=[ROWS["item_id"][0]] * rows))
     assert list(fresh._traced) == ["item_vector"]
+    fresh._answer = None  # Once there is a graph, a small request takes it too.
+    assert fresh.call("item_vector", contract.request("item_vector", item_id=ROWS["item_id"][0]))["available"].all()
 
 
 @pytest.mark.parametrize("name", contract.SIGNATURES)
