@@ -32,7 +32,7 @@ def reliance(model: Ranker, signals: Sequence[Signal], lists: Arrays) -> dict[st
 def head_of(model: Ranker, signals: Sequence[Signal], lists: Arrays) -> Head:
     """The weights, with slopes that are fitted to the model's own scores on the shortlists.
 
-    Only the signals that a shortlist reads get a slope, so those stand in for the others.
+    Only the signals that a shortlist reads are fitted, so those stand in for the others.
     """
     weights, lists = model.snapshot(), _sample(lists)
     own, listed = Head.of(weights), lists["offsets"] == 0

@@ -6,7 +6,7 @@ import tensorflow as tf
 from tdar_tf.data.attributes import SEPARATOR as VALUE_SEPARATOR
 from tdar_tf.retrieval.contract import SEPARATOR
 from tdar_tf.retrieval.ids import IdTable
-from tdar_tf.retrieval.tables import RaggedTable, row_ids
+from tdar_tf.retrieval.tables import RaggedTable, marked, row_ids
 
 # An item's further values, as in a long list of tags, count against no cap.
 MOST_CAPPED_VALUES = 16
@@ -43,7 +43,7 @@ class Attributes(tf.Module):
         """`[items]`, true for each item that has, for every name in the lines of `where`, one of that name's values."""
         lines = tf.raw_ops.StringSplit(input=where[None], delimiter=SEPARATOR).values
         lines = _tidy(tf.strings.regex_replace(lines, r"\s*=\s*", "=", replace_global=False))
-        lines, _ = tf.unique(tf.gather(lines, tf.where(lines != "")[:, 0]))
+        lines, _ = tf.unique(tf.gather(lines, marked(lines != "")))
         names, name_of_line = tf.unique(self.find(tf.strings.regex_replace(lines, "=.*", "")))
         items = self.items.rows(self.labels.find(lines) + 1)
         places = tf.gather(name_of_line, row_ids(items)) * self.item_count + items.values

@@ -127,10 +127,10 @@ class Recommender(tf.Module):
     def call(self, signature: str, inputs: contract.Arrays, *, untraced: bool = False) -> contract.Arrays:
         """One batch through the function that is exported as `signature`. Strings come back as bytes."""
         tensors, rows = {name: tf.constant(value) for name, value in inputs.items()}, max(map(len, inputs.values()))
-        allowed = (tf.compat.as_bytes(ids).count(contract.SEPARATOR.encode()) for ids in inputs.get("allow", ()))
-        pairs = sum(allowed) + int(np.sum(inputs.get("k", 0)))
-        if signature not in self._traced and rows < contract.MAX_BATCH:  # A full batch is seldom the last.
-            untraced = untraced or self._patience[signature].lasts(rows, pairs)
+        # A full batch is seldom the last.
+        if not untraced and signature not in self._traced and rows < contract.MAX_BATCH:
+            allowed = (tf.compat.as_bytes(ids).count(contract.SEPARATOR.encode()) for ids in inputs.get("allow", ()))
+            untraced = self._patience[signature].lasts(rows, sum(allowed) + int(np.sum(inputs.get("k", 0))))
         try:
             outputs = self._answer(signature, **tensors) if untraced else self._signature(signature)(**tensors)
         except tf.errors.InvalidArgumentError as error:
@@ -195,7 +195,7 @@ class Recommender(tf.Module):
         groups, (items, available) = Groups.of(person), self._pair_items(item_id)
         query, asked = self._query(**groups.person), tf.gather(items, groups.rows)
         has_items, has_text = (groups.of_people(each.row_lengths() > 0) for each in (query.items, query.words))
-        explained = available & (has_items | has_text)
+        explained = available & ~groups.of_people(is_stranger(query))
         words = groups.of_pairs(self.scorer.shared_words(query, asked, contract.REASON_WORDS))
         words = tf.where(explained[:, None], words, -1)
         because = tf.where(explained, groups.of_pairs(self.scorer.strongest_item(query, asked)), NO_ITEM)

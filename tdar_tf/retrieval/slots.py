@@ -11,7 +11,7 @@ from tdar_tf.retrieval.attributes import Attributes
 from tdar_tf.retrieval.contract import MAX_DEPTH, NO_SCORE
 from tdar_tf.retrieval.query import NO_ITEM, select
 from tdar_tf.retrieval.ranking import Request, TopK
-from tdar_tf.retrieval.tables import chosen_rows, holds, joined_rows, keep_values, row_ids
+from tdar_tf.retrieval.tables import chosen_rows, holds, joined_rows, keep_values, marked, row_ids
 from tdar_tf.retrieval.variety import pick_varied
 
 # A varied list is picked from this many times its length, and from that many times more while a cap leaves it short.
@@ -47,7 +47,7 @@ def fill_slots(top_k: TopK, attributes: Attributes, request: Request, rules: Rul
     def fill_some(depths: tf.Tensor, *answers: tf.Tensor) -> tuple[tf.Tensor, ...]:
         first = tf.argmax(depths)
         alike = (depths > 0) & (filters == filters[first]) & (varied == varied[first])
-        rows = tf.where(alike)[: PLACES_PER_CALL // depths[first], 0]
+        rows = marked(alike)[: PLACES_PER_CALL // depths[first]]
         depth, k, attribute, cap, variety = (
             tf.gather(part, rows) for part in (depths, request.k, capped, rules.cap, rules.variety)
         )

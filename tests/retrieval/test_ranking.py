@@ -169,7 +169,7 @@ def test_a_scorer_that_skips_the_history_is_not_asked_for_more_on_its_account():
     assert scorer.largest.numpy() == 16
 
 
-def test_top_items_is_the_default_signature_with_more_exclusions(plain):
+def test_top_items_is_the_default_signature_with_more_exclusions(plain, traced):
     users = np.arange(2 * contract.MAX_BATCH + 3) % USERS
     also = np.random.default_rng(1).random(SEEN.shape) < 0.3
     items, _ = plain.top_items(users, 20, sparse.csr_array(also))
